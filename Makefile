@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint integration bench stress openapi sdk pin
+
+run: .venv/runtime.installed
+	$(BIN)/regline $(ARGS)
+
+test: .venv/test.installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+integration: .venv/dev.installed sdk
+	$(BIN)/pytest tests/integration/test_*.py $(ARGS)
+
+bench: .venv/dev.installed
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks.accuracy
+
+stress: .venv/dev.installed
+	$(BIN)/python -m benchmarks.stress $(ARGS)
+
+openapi: .venv/runtime.installed
+	$(BIN)/python -c 'import json; from app.main import create_app; \
+		print(json.dumps(create_app().openapi(), indent=2))' > openapi/openapi.json
+
+sdk: .venv/dev.installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh openapi/generate.sh
+
+# Needs uv. Every file pins the same versions, for any platform and any Python from 3.11.
+PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+pin:
+	$(PIN) --group dev -o requirements/dev.txt
+	$(PIN) --group test -c requirements/dev.txt -o requirements/test.txt
+	$(PIN) -c requirements/dev.txt -o requirements/runtime.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r $<
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@

@@ -1,0 +1,122 @@
+"""From the bytes of a JSON body to plain values, with lists of numbers already as arrays.
+
+This decides nothing about what is valid. simdjson only saves making a Python float of every
+number: whatever is not plainly numbers goes to the pydantic model as ordinary lists.
+"""
+
+import json
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from app.api.limits import too_many_rows
+from app.estimation.records import ErrorCode, Refusal
+from app.settings import Settings
+
+try:
+    import simdjson
+except ImportError:  # it has no wheel for Python 3.14 and later
+    simdjson = None  # type: ignore[assignment]
+
+_VALUES_A_ROW = 6
+"""The widest row of any request: a partition, or x, y, a weight, two labels and a new x."""
+_MOST_FIELDS = 100
+_SAFE_LIST_LENGTH = 0xFFFFFF
+"""simdjson's lengths saturate here, and pysimdjson overruns its memory on a longer list."""
+_COLUMNS = frozenset({"x", "y", "weights", "at", "changes"})
+
+
+def _exceeds(text: bytes, mark: bytes, limit: int) -> bool:
+    """Whether a byte occurs more than `limit` times."""
+    if len(text) <= limit:
+        return False
+    if limit > _MOST_FIELDS:
+        return text.count(mark) > limit
+    found = -1  # for a rare byte, `find` is ten times quicker than `count`
+    return all((found := text.find(mark, found + 1)) >= 0 for _ in range(limit + 1))
+
+
+def _require_few_values(text: bytes, settings: Settings) -> None:
+    """Parsing takes memory by the value, and one-digit numbers pack many into a few bytes."""
+    rows = settings.max_rows + _MOST_FIELDS
+    if len(text) > 2 * _VALUES_A_ROW * rows and _exceeds(text, b",", _VALUES_A_ROW * rows):
+        raise too_many_rows(settings)
+
+
+def _as_array(name: str, items: Any) -> Any:
+    """A list of finite numbers, or of pairs of them, as an array. None for anything else."""
+    try:
+        if name in _COLUMNS:
+            return np.frombuffer(items.as_buffer(of_type="d"))
+        if name == "pairs" and set(map(len, items)) == {2}:
+            return np.frombuffer(items.as_buffer(of_type="d")).reshape(len(items), 2)
+    except (TypeError, ValueError):
+        pass
+    return None
+
+
+def _parse_with_simdjson(text: bytes, settings: Settings) -> dict[str, Any] | None:
+    """The body's fields; None where the general parser must read it."""
+    try:
+        document: Any = simdjson.Parser().parse(text)
+    except (ValueError, RuntimeError):  # not JSON, or a number that is no finite double or int64
+        return None
+    if not isinstance(document, simdjson.Object) or len(document) > _MOST_FIELDS:
+        return None
+
+    fields: dict[str, Any] = {}
+    arrays, brackets = {}, 0
+    for name in document:
+        if name in fields:
+            detail = "This field is sent twice. Send it once."
+            raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name,))
+        fields[name] = value = document[name]
+        if isinstance(value, simdjson.Array):
+            if len(value) > settings.max_rows:
+                raise too_many_rows(settings, (name,))
+            brackets += 1 + (len(value) if name == "pairs" else 0)
+            if (array := _as_array(name, value)) is not None:
+                arrays[name] = array
+    # `as_buffer` flattens nested lists in silence. With every bracket accounted for, there is none.
+    if _exceeds(text, b"[", brackets):
+        arrays = {}
+    for name, value in fields.items():
+        if name not in arrays and isinstance(value, simdjson.Array | simdjson.Object):
+            if len(text) > 2 * _SAFE_LIST_LENGTH and _exceeds(text, b",", _SAFE_LIST_LENGTH - 1):
+                return None
+            fields[name] = value.as_list() if isinstance(value, simdjson.Array) else value.as_dict()
+    return fields | arrays
+
+
+def _malformed(cause: object) -> Refusal:
+    detail = f"The body is not JSON: {cause}. A CSV file goes to /v1/fit/csv or /v1/sample/csv."
+    return Refusal(ErrorCode.MALFORMED_BODY, detail)
+
+
+def _parse_in_general(text: bytes, settings: Settings) -> dict[str, Any]:
+    try:
+        document = from_json(text)  # NaN and Infinity pass, for the model to refuse by position
+    except ValueError as error:
+        raise _malformed(error) from None
+    if not isinstance(document, dict):
+        detail = 'The body must be a JSON object, such as {"x": [1, 2, 3], "y": [2, 4, 7]}.'
+        raise Refusal(ErrorCode.INVALID_REQUEST, detail, ())
+    # Past this many, some of those kept are unknown too, and the model need not list them all.
+    fields = dict(islice(document.items(), _MOST_FIELDS))
+    for name, value in fields.items():
+        if isinstance(value, list) and len(value) > settings.max_rows:
+            raise too_many_rows(settings, (name,))
+    return fields
+
+
+def decode(body: bytes, settings: Settings) -> dict[str, Any]:
+    encoding = json.detect_encoding(body)
+    try:
+        text = body if encoding == "utf-8" else body.decode(encoding).encode()
+    except UnicodeError:
+        raise _malformed(f"it is not valid {encoding.upper()}") from None
+    _require_few_values(text, settings)
+    fields = _parse_with_simdjson(text, settings) if simdjson else None
+    return _parse_in_general(text, settings) if fields is None else fields

@@ -1,0 +1,140 @@
+"""From the bytes of a CSV file to a sample. What has two readings is refused, never guessed."""
+
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import polars as pl
+
+from app.estimation.records import ErrorCode, Refusal
+from app.formats import dates, layout, numbers, totals
+from app.formats.options import CsvSample, Reading, TimeUnit, printable, unreadable
+from app.formats.table import Column, split
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_LABEL_ROLES = ("clusters", "groups")
+_COLUMNS_NAMED = 30
+
+
+def _text(content: bytes) -> str:
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise unreadable("This is a workbook or an archive. Save the sheet as CSV, and send that.")
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise unreadable("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = str(match).removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\n" not in text:
+        raise unreadable(
+            "The file has no second line. If curl sent it, use --data-binary: -d strips line ends."
+        )
+    return text
+
+
+def _listed(columns: list[Column]) -> str:
+    names = [f'"{printable(column.name, 60)}"' for column in columns if column.name]
+    return ", ".join(names[:_COLUMNS_NAMED]) + ", …" * (len(names) > _COLUMNS_NAMED)
+
+
+def _named(columns: list[Column], role: str, name: str) -> Column:
+    alike = [column for column in columns if layout.folded(column.name) == layout.folded(name)]
+    found = [column for column in alike if column.name == name] or alike
+    if len(found) == 1:
+        return found[0]
+    shown = f'"{printable(name, 60)}"'
+    detail = f"There is no column {shown} for {role}. The columns are {_listed(columns)}."
+    if found:
+        detail = (
+            f"{len(found)} columns are called {shown}. Rename all but the one meant for {role}."
+        )
+    raise Refusal(ErrorCode.UNREADABLE_TABLE, detail, (role,))
+
+
+def _choose(columns: list[Column], names: dict[str, str]) -> dict[str, Column]:
+    """The column for each role. Of two columns, x is the first and y the second."""
+    chosen = {role: _named(columns, role, name) for role, name in names.items()}
+    if unnamed := [role for role in ("x", "y") if role not in chosen]:
+        rest = [column for column in columns if all(column is not c for c in chosen.values())]
+        if len(rest) > len(unnamed):
+            rest = [column for column in rest if (column.cells.str.strip_chars() != "").any()]
+        if len(rest) != len(unnamed):
+            raise unreadable(
+                f"Say which columns to use, as in ?x=…&y=…. The columns are {_listed(columns)}."
+            )
+        chosen |= zip(unnamed, rest, strict=True)
+    return chosen
+
+
+def _is_dates(role: str, cells: pl.Series, reading: Reading) -> bool:
+    first = cells.drop_nulls()[:1].to_list()
+    if not first or role == "weights":
+        return False
+    if numbers.is_number(first[0]):  # 20260105 is a date only on the caller's word
+        return role == "x" and reading.date_format is not None
+    return bool(reading.date_format or dates.formats(first[0]))
+
+
+def _values(chosen: dict[str, Column], reading: Reading) -> tuple[dict[str, pl.Series], set[str]]:
+    """The numbers for each role, and which roles were dates."""
+    values, found = {}, {}
+    for role, column in chosen.items():
+        cells = column.present()
+        if _is_dates(role, cells, reading):
+            unit = reading.time_unit or TimeUnit.DAY
+            values[role] = dates.read(column, cells, reading.date_format, unit)
+        else:
+            found[role] = numbers.readings(column, cells, reading.decimal)
+    dated = set(values)
+    if not dated and (reading.time_unit or reading.date_format):
+        name = "time_unit" if reading.time_unit else "date_format"
+        detail = f"{name} has no effect: neither x nor y is a column of dates."
+        raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name,))
+    proved = {mark for marks in found.values() if len(marks) == 1 for mark in marks}
+    for role, marks in found.items():
+        values[role] = numbers.settle(chosen[role], marks, proved)
+    return values, dated
+
+
+def _require_usable(chosen: dict[str, Column], cells: dict[str, pl.Series], drop: bool) -> None:
+    gaps = [
+        (each.is_null().arg_max() or 0, role) for role, each in cells.items() if each.null_count()
+    ]
+    if gaps and not drop:
+        row, role = min(gaps)
+        cause = "is a missing value. Fill it in, or add missing=drop to leave out incomplete rows."
+        raise chosen[role].refusal(row, cause, ErrorCode.MISSING_VALUE)
+    if "weights" in cells and (negative := cells["weights"] < 0).any():
+        cause = "is a negative weight. Use 0 to leave a row out."
+        raise chosen["weights"].refusal(negative.arg_max() or 0, cause, ErrorCode.INVALID_REQUEST)
+
+
+def _name(role: str, column: Column, dated: set[str], reading: Reading) -> str:
+    name = column.name if column.layout.has_header and column.name else role
+    if role in dated:
+        return f"{name} ({reading.time_unit or TimeUnit.DAY}s since 1970-01-01)"
+    return name
+
+
+def read(content: bytes, reading: Reading, max_rows: int) -> CsvSample:
+    table = layout.find(_text(content), list(reading.columns.values()))
+    columns = split(table, table.body().encode(), max_rows)
+    chosen = _choose(columns, reading.columns)
+    mentions = totals.labelled_rows(columns)
+    numeric = {role: column for role, column in chosen.items() if role not in _LABEL_ROLES}
+    values, dated = _values(numeric, reading)
+    labels = {role: chosen[role].present() for role in _LABEL_ROLES if role in chosen}
+    arrays: dict[str, Any] = {role: each.to_numpy() for role, each in values.items()}
+    totals.refuse_by_numbers(columns, arrays["x"], arrays["y"], mentions)
+    _require_usable(chosen, values | labels, reading.drop_missing)
+    for role, each in labels.items():  # a row without its label is incomplete
+        arrays["y"] = np.where(each.is_null().to_numpy(), np.nan, arrays["y"])
+        arrays[role] = each.fill_null("").to_list()
+    return CsvSample(
+        **arrays,
+        x_name=_name("x", chosen["x"], dated, reading),
+        y_name=_name("y", chosen["y"], dated, reading),
+        missing="drop" if reading.drop_missing else None,
+    )
