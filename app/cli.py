@@ -11,12 +11,11 @@ from pydantic import ValidationError
 from app import __version__
 from app.settings import PREFIX, Settings
 
-_THREAD_POOLS = (
+_BLAS_THREADS = (
     "OPENBLAS_NUM_THREADS",
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
-    "POLARS_MAX_THREADS",
 )
 
 
@@ -50,8 +49,10 @@ def main() -> None:
     # Workers are new processes, so the environment is how they hear of all this.
     if arguments.no_access_log:
         os.environ[PREFIX + "ACCESS_LOG"] = "false"
-    for variable in _THREAD_POOLS:  # processes use the cores; threads would only fight them
+    for variable in _BLAS_THREADS:  # processes use the cores; threads would only fight them
         os.environ.setdefault(variable, "1")
+    share = (os.cpu_count() or 1) // arguments.workers
+    os.environ.setdefault("POLARS_MAX_THREADS", str(min(max(share, 1), 4)))
     with ExitStack() as cleanup:
         if arguments.workers > 1:
             shared = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regline-metrics-"))

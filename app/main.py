@@ -14,6 +14,8 @@ from starlette.exceptions import HTTPException
 
 from app.api import monitoring, openapi, routes
 from app.api.admission import Admission
+from app.api.exchange import PostRoutes
+from app.api.memory import reuse_freed_memory
 from app.api.problems import routing_problem
 from app.settings import Settings
 
@@ -30,6 +32,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
+        reuse_freed_memory()
         async with Admission(settings) as admission:
             yield {"admission": admission}
 
@@ -46,6 +49,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
     app.add_api_route("/", _page, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_STATIC))
+    app.add_middleware(PostRoutes, router=routes.router, prefix=settings.root_path)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -11,7 +11,10 @@ MIB = 1 << 20
 
 def _split(value: str | list[str]) -> list[str]:
     items = value.split(",") if isinstance(value, str) else value
-    return [item.strip() for item in items if item.strip()]
+    stripped = [item.strip() for item in items if item.strip()]
+    if value and not stripped:  # most likely "$A,$B" with neither set; no keys would mean no lock
+        raise ValueError("it holds only commas and spaces")
+    return stripped
 
 
 CommaSeparated = Annotated[list[str], BeforeValidator(_split)]

@@ -1,4 +1,4 @@
-"""Regline beside its peers, over HTTP: python -m benchmarks.speed [fit] [others] [routes] [start]"""
+"""Beside the peers, over HTTP: python -m benchmarks.speed [fit] [others] [routes] [start]"""
 
 import json
 import statistics
@@ -109,7 +109,10 @@ def routes(ours, peers):
         "fit, one integer": ("/v1/fit", lambda n: one_odd_value(n, 650)),
         "fit, one null": ("/v1/fit", lambda n: one_odd_value(n, None, missing="drop")),
         "fit, weights": ("/v1/fit", lambda n: columns(n, weights=draw(n)[0])),
-        "fit, clusters": ("/v1/fit", lambda n: columns(n, clusters=[f"c{i % 50}" for i in range(n)])),
+        "fit, clusters": (
+            "/v1/fit",
+            lambda n: columns(n, clusters=[f"c{i % 50}" for i in range(n)]),
+        ),
         "fit, Newey–West": ("/v1/fit", lambda n: columns(n, covariance="newey_west")),
         "fit/csv": ("/v1/fit/csv" + XY, csv),
         "sample/csv": ("/v1/sample/csv" + XY, csv),

@@ -9,31 +9,39 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from fastapi.routing import APIRoute
+from fastapi.routing import APIRoute, APIRouter
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api import pipeline
 from app.api.admission import Admission
 from app.api.limits import too_many_bytes
 from app.api.pipeline import SMALL_BYTES, Handler, Heavy, Job
 from app.api.problems import problem
-from app.api.replies import Reply
+from app.api.replies import JSON, Reply, encode
 from app.estimation.records import ErrorCode, Refusal
 
 _SLOWEST_UPLOAD = 16_384
 """Bytes a second. Without a floor, a byte now and then would hold memory for ever."""
 
 
-class PipelineRoute(APIRoute):
-    """FastAPI matches and documents the route; the pipeline reads and writes its bytes."""
+class PostRoutes:
+    """Middleware that serves the POST routes, which FastAPI declares and documents.
 
-    def __init__(self, path: str, endpoint: Handler, **options: Any) -> None:
-        super().__init__(path, endpoint, **options)
-        self.app = self._serve
+    FastAPI's own way to a handler reads the body into Python floats, and its layers below this
+    one cost a tenth of a small fit. Every other request goes on to them.
+    """
 
-    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await _Exchange(scope, receive, send).serve(self.endpoint)
+    def __init__(self, app: ASGIApp, router: APIRouter, prefix: str) -> None:
+        self.app = app
+        self.routes = {prefix + r.path: r for r in router.routes if isinstance(r, APIRoute)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "POST" and (route := self.routes.get(scope["path"])):
+            scope["route"] = route
+            await _Exchange(scope, receive, send).serve(route.endpoint)
+        else:
+            await self.app(scope, receive, send)
 
 
 def _require_token(header: bytes, keys: list[str]) -> None:
@@ -97,7 +105,8 @@ class _Exchange:
             if "file" in pipeline.parameters(handler):
                 await asyncio.shield(_csv_reader_loaded())
             try:
-                return pipeline.answer(job, b"".join(chunks), self.settings, only_if_small=True)
+                result = pipeline.answer(job, b"".join(chunks), self.settings, only_if_small=True)
+                return result if isinstance(result, Reply) else Reply(JSON, [encode(result)])
             except Heavy:
                 pass
         return await self._while_wanted(self.admission.answer(job, chunks))

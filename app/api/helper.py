@@ -1,7 +1,8 @@
 """A process that answers heavy requests, one at a time, and the worker's handle on it.
 
 A thread would not do: every JSON parser holds the GIL, and would stall the small requests.
-Each message between the two is a pickled head, and then a body that is never pickled or joined.
+They exchange frames, each a length and that many bytes. A request is a pickled head and the body;
+a reply is a pickled head, the pieces of the body, and an empty frame.
 """
 
 import asyncio
@@ -11,35 +12,43 @@ import pickle
 import signal
 import struct
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import IO
 
+from app.api.memory import HUGE_PAGES, reuse_freed_memory
 from app.api.pipeline import Job, answer
 from app.api.problems import internal_error
-from app.api.replies import Reply
+from app.api.replies import JSON, Reply, encode_in_pieces
 from app.settings import MIB, Settings
 
-_SIZES = struct.Struct("QQ")
+_LENGTH = struct.Struct("Q")
 _COMMAND = "import sys; sys.path[:] = sys.argv[1:]; from app.api.helper import serve; serve()"
-# Large arrays are mapped afresh for each request. With huge pages, glibc pays for a page fault
-# every 2 MB and not every 4 kB; other C libraries ignore this.
-_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
-def _framed(head: object, size: int) -> bytes:
-    pickled = pickle.dumps(head)
-    return _SIZES.pack(len(pickled), size) + pickled
+def _frame(content: bytes) -> tuple[bytes, bytes]:
+    return _LENGTH.pack(len(content)), content
 
 
-def _serve_one(sizes: bytes, source: IO[bytes], sink: IO[bytes]) -> None:
-    head_size, body_size = _SIZES.unpack(sizes)
-    job, settings = pickle.loads(source.read(head_size))
+def _read(source: IO[bytes]) -> bytes:
+    return source.read(*_LENGTH.unpack(source.read(_LENGTH.size)))
+
+
+def _serve_one(source: IO[bytes], sink: IO[bytes]) -> None:
+    job, settings = pickle.loads(_read(source))
     try:
-        reply = answer(job, source.read(body_size), settings)
+        result = answer(job, _read(source), settings)
     except Exception as error:
-        reply = internal_error(error, job.request_id)
-    sink.writelines([_framed(replace(reply, chunks=[]), reply.size()), *reply.chunks])
+        result = internal_error(error, job.request_id)
+    pieces: Iterable[bytes]
+    if isinstance(result, Reply):
+        head, pieces = replace(result, chunks=[]), result.chunks
+    else:
+        head, pieces = Reply(JSON, []), encode_in_pieces(result)
+    for content in chain([pickle.dumps(head)], pieces, [b""]):
+        sink.writelines(_frame(content))
     sink.flush()
 
 
@@ -50,11 +59,12 @@ def serve() -> None:
     sink, sys.stdout = sys.stdout.buffer, sys.stderr
     import app.api.routes  # noqa: F401  (so that the first request need not wait for it)
 
+    reuse_freed_memory()
     # Collecting while millions of lists are being made costs more than making them.
     gc.disable()
-    with suppress(BrokenPipeError):
-        while sizes := sys.stdin.buffer.read(_SIZES.size):
-            _serve_one(sizes, sys.stdin.buffer, sink)
+    with suppress(BrokenPipeError, struct.error):  # the pipe closed
+        while True:
+            _serve_one(sys.stdin.buffer, sink)
             gc.collect(0)
 
 
@@ -69,7 +79,7 @@ class Helper:
                 *(sys.executable, "-c", _COMMAND, *sys.path),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                env=_MALLOC | os.environ,
+                env=HUGE_PAGES | os.environ,
                 limit=MIB,
             )
         return self._process
@@ -87,7 +97,8 @@ class Helper:
         assert process.stdin
         assert process.stdout
         try:
-            process.stdin.write(_framed((job, self._settings), sum(map(len, chunks))))
+            head = _frame(pickle.dumps((job, self._settings)))
+            process.stdin.writelines([*head, _LENGTH.pack(sum(map(len, chunks)))])
             chunks.reverse()
             while chunks:
                 process.stdin.write(chunks.pop())
@@ -99,12 +110,10 @@ class Helper:
 
 
 async def _read_reply(stream: asyncio.StreamReader) -> Reply:
-    head_size, remaining = _SIZES.unpack(await stream.readexactly(_SIZES.size))
-    reply: Reply = pickle.loads(await stream.readexactly(head_size))
-    while remaining:
-        chunk = await stream.read(min(remaining, MIB))
-        if not chunk:
-            raise EOFError
-        reply.chunks.append(chunk)
-        remaining -= len(chunk)
+    async def read() -> bytes:
+        return await stream.readexactly(*_LENGTH.unpack(await stream.readexactly(_LENGTH.size)))
+
+    reply: Reply = pickle.loads(await read())
+    while piece := await read():
+        reply.chunks.append(piece)
     return reply

@@ -53,8 +53,11 @@ def _mend(schema: dict[str, Any]) -> None:
 
 
 def _mend_operation(operation: dict[str, Any]) -> None:
-    operation["responses"] = {"200": operation["responses"]["200"], **_problem_responses()}
-    operation["security"] = [{}, {"bearer": []}]
+    problems = {
+        status: {"$ref": f"#/components/responses/Problem{status}"}
+        for status in _problem_responses()
+    }
+    operation["responses"] = {"200": operation["responses"]["200"], **problems}
     for parameter in operation.get("parameters", []):
         schema = parameter["schema"]
         schema |= schema.pop("anyOf", [{}])[0]  # a query has no null: it leaves the parameter out
@@ -80,9 +83,13 @@ def document(app: FastAPI) -> dict[str, Any]:
     for path in spec["paths"].values():
         if "post" in path:
             _mend_operation(path["post"])
+        else:
+            path["get"]["security"] = []
+    spec["security"] = [{}, {"bearer": []}]
     token = "Needed only where the service is started with REGLINE_API_KEYS."
     spec["components"] = {
         "schemas": dict(sorted(schemas.items())),
+        "responses": {f"Problem{status}": each for status, each in _problem_responses().items()},
         "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer", "description": token}},
     }
     return spec

@@ -1,4 +1,4 @@
-"""The way of every POST: bytes → request → result → bytes. It runs in a worker or in a helper."""
+"""The way of every POST: bytes → request → result. It runs in a worker or in a helper."""
 
 import gzip
 import inspect
@@ -12,7 +12,6 @@ from typing import Any, get_type_hints
 from app.api.decoding import decode
 from app.api.limits import too_many_bytes
 from app.api.problems import problem
-from app.api.replies import Reply, encode
 from app.api.validation import validate, validate_query
 from app.estimation.records import ErrorCode, Refusal
 from app.settings import Settings
@@ -88,14 +87,14 @@ def _arguments(job: Job, body: bytes, settings: Settings, only_if_small: bool) -
     return arguments
 
 
-def answer(job: Job, body: bytes, settings: Settings, *, only_if_small: bool = False) -> Reply:
+def answer(job: Job, body: bytes, settings: Settings, *, only_if_small: bool = False) -> object:
+    """The handler's result, to be sent as JSON, or a finished `Reply`."""
     arguments: dict[str, Any] = {}
     try:
         arguments = _arguments(job, body, settings, only_if_small)
         del body  # the largest thing here, and no longer needed
-        result = job.handler(**arguments)
+        return job.handler(**arguments)
     except Refusal as refusal:
         if request := arguments.get("request"):
             refusal.faults = [(request.locate(place), why) for place, why in refusal.faults]
         return problem(refusal)
-    return result if isinstance(result, Reply) else Reply("application/json", [encode(result)])

@@ -1,9 +1,18 @@
 """A finished reply, and the one encoder that makes it from a result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import orjson
+
+from app.estimation.records import Record
+
+_PIECE = 8192
+
+
+JSON = "application/json"
 
 
 @dataclass
@@ -22,5 +31,25 @@ def _as_list(strided_array: Any) -> Any:
 
 
 def encode(result: object) -> bytes:
-    """JSON, straight from dataclasses and arrays. NaN becomes null."""
+    """JSON, straight from collections.abc import Iterator
+    from dataclasses and arrays. NaN becomes null."""
     return orjson.dumps(result, _as_list, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def encode_in_pieces(value: object) -> Iterator[bytes]:
+    """The bytes of `encode`, with long lists cut up, so that one piece travels while the next is
+    written and the whole is never held."""
+    if isinstance(value, np.ndarray | list) and len(value) > _PIECE:
+        for start in range(0, len(value), _PIECE):
+            yield (b"," if start else b"[") + memoryview(encode(value[start : start + _PIECE]))[
+                1:-1
+            ]
+        yield b"]"
+    elif isinstance(value, Record | dict):
+        fields = value if isinstance(value, dict) else vars(value)
+        for i, (name, field) in enumerate(fields.items()):
+            yield (b"," if i else b"{") + encode(name) + b":"
+            yield from encode_in_pieces(field)
+        yield b"}"
+    else:
+        yield encode(value)

@@ -42,7 +42,7 @@ class Missing(Choice):
 
 
 class Request(BaseModel):
-    model_config = ConfigDict(**Record.__pydantic_config__, defer_build=True)  # type: ignore[typeddict-item]
+    model_config = Record.__pydantic_config__
 
     def demand(self) -> Demand:
         return Demand()

@@ -8,7 +8,6 @@ from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 from app.api import queries, requests
-from app.api.exchange import PipelineRoute
 from app.api.limits import Demand, too_many_rows
 from app.api.pipeline import Handler, Upload
 from app.api.replies import Reply
@@ -27,9 +26,9 @@ from app.estimation.fit import fit as fit_line
 from app.estimation.inference import Options
 from app.estimation.results import Fit
 from app.formats import report as text_report
-from app.formats.options import CsvSample, Reading, TooManyRows
+from app.formats.options import CsvColumns, CsvSample, Reading, TooManyRows
 
-router = APIRouter(route_class=PipelineRoute)
+router = APIRouter()
 
 _Handler = TypeVar("_Handler", bound=Handler)
 CsvFile = Annotated[
@@ -158,6 +157,14 @@ def fit_csv(file: CsvFile, query: Annotated[queries.FitCsvQuery, Query()]) -> Fi
 def sample_csv(file: CsvFile, query: Annotated[queries.SampleCsvQuery, Query()]) -> dict[str, Any]:
     """Read a CSV file into a JSON sample, ready to pipe into another route."""
     return _read(file, query.reading()).fields()
+
+
+@post("/v1/columns/csv", "files")
+def columns_csv(file: CsvFile) -> CsvColumns:
+    """List the columns of a CSV file, as the other CSV routes would find them."""
+    from app.formats import reader
+
+    return reader.list_columns(file.content)
 
 
 def _returns(description: str, schema: dict[str, str], *media_types: str) -> dict[str, Any]:

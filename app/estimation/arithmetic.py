@@ -17,7 +17,8 @@ CACHE_CELLS = 16_384
 """How many doubles to work on at once, so that the temporaries stay in the cache."""
 
 _SPLITTER = 2.0**27 + 1
-_SHORT = 1024
+_SHORT = 512
+_ONES = np.ones(_SHORT)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -28,14 +29,18 @@ def quietly(function: _Function) -> _Function:
 
 
 def total(values: Array) -> PerSample:
-    return np.add.reduce(values)
+    # BLAS is quickest, but its error grows with the length; numpy's own sum is pairwise.
+    n = len(values)
+    return np.add.reduce(values) if n > _SHORT else _ONES[:n].dot(values)
 
 
 def dot(a: Array, b: Array) -> PerSample:
-    # BLAS is quickest, but its error grows with the length; numpy's own sum is pairwise.
-    if len(a) > _SHORT:
-        return total(a * b)
-    return a.dot(b) if a.ndim == 1 else np.vecdot(a.T, b.T)
+    if len(a) <= _SHORT:
+        return a.dot(b) if a.ndim == 1 else np.vecdot(a.T, b.T)
+    # Short runs by BLAS, and then the sum of those, without an array of all the products.
+    whole = len(a) - len(a) % _SHORT
+    a_runs, b_runs = (v[:whole].T.reshape(*v.shape[1:], -1, _SHORT) for v in (a, b))
+    return np.add.reduce(np.vecdot(a_runs, b_runs).T) + dot(a[whole:], b[whole:])
 
 
 def bounds(values: Array) -> tuple[PerSample, PerSample]:

@@ -70,11 +70,13 @@ def _resample(line: Line, replications: int, rng: np.random.Generator) -> Array:
     Fitting the residuals in place of y gives those differences directly, with all their digits.
     """
     draws = []
+    narrow = np.uint16 if line.n < 4096 else np.uint32  # fewer random bits are quicker to draw
     for count in chunks(line.n, replications):
-        rows = rng.integers(line.n, size=(count, line.n))
+        rows = rng.integers(line.n, size=(count, line.n), dtype=narrow).astype(np.intp)
         weights = None if line.weights is None else line.weights.take(rows, mode="wrap").T
         drawn = Regressor(line.x.take(rows, mode="wrap").T, weights, line.has_intercept)
-        level, slope, _ = drawn.project(line.residuals.take(rows, mode="wrap").T)
+        residuals = line.residuals.take(rows, mode="wrap").T
+        level, slope = drawn.level_of(residuals), drawn.slope_of(residuals)
         # Centring twice leaves about ε² of a constant x, and two values differ by at least ε.
         varies = drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2
         draws.append(np.array([level - slope * drawn.pivot, slope])[:, varies])

@@ -11,7 +11,7 @@ from app.estimation.arithmetic import CACHE_CELLS
 def seeded(seed: int | None) -> tuple[np.random.Generator, int]:
     """A generator and its seed. A drawn seed fits every client's integer type."""
     seed = secrets.randbits(31) if seed is None else seed
-    return np.random.default_rng(seed), seed
+    return np.random.Generator(np.random.SFC64(seed)), seed
 
 
 def chunks(n: int, replications: int) -> Iterator[int]:

@@ -38,6 +38,10 @@ class Options:
     per_row: bool = True
     at: Array | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.covariance, Covariance):  # its name will do
+            self.covariance = Covariance(self.covariance)
+
 
 @dataclass
 class Summary(Record):
@@ -126,9 +130,8 @@ def _model(
 ) -> Model:
     spread: Any = classical
     if line.waist is not None:
-        void = (ser != ser) | (line.leverage_row >= 0)
         robust = line.waist, line.waist_std_error, line.slope_std_error
-        void = void | (line.slope_std_error != line.slope_std_error)
+        void = choose(line.leverage_row >= 0, True, np.isnan(ser + line.slope_std_error))
         spread = [choose(void, NAN, part) for part in robust]
     return Model(
         version=VERSION,

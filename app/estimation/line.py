@@ -59,13 +59,12 @@ class Regressor:
         deviations -= low
         return high, low, deviations
 
-    def project(self, values: Array, level: PerSample = None) -> tuple[PerSample, PerSample, Array]:
-        """The plain least squares level and slope of the values, and the values less that level."""
-        if not self.has_intercept:
-            return 0.0, dot(self.weighted_dx, values) / self.sxx, values
-        level = self.mean(values) if level is None else level
-        centred = values - level
-        return level, dot(self.weighted_dx, centred) / self.sxx, centred
+    def level_of(self, values: Array) -> PerSample:
+        return self.mean(values) if self.has_intercept else 0.0
+
+    def slope_of(self, values: Array) -> PerSample:
+        """The plain least squares slope, of values whose level is near 0."""
+        return dot(self.weighted_dx, values) / self.sxx
 
     def influence(self) -> tuple[PerSample, Array]:
         """How far the level and the slope move when a row's y moves by 1."""
@@ -104,13 +103,15 @@ class Line(Regressor):
     def _solve(self) -> Array:
         """Fit, take the gaps to that line without rounding, and add the fit of those gaps."""
         # A constant y starts from its own value, so that everything else is exactly 0.
-        start = choose(self.constant_y, self.y_min, self.mean(self.y))
-        level, slope, _ = self.project(self.y, start)
+        level = choose(self.constant_y, self.y_min, self.level_of(self.y))
+        slope = self.slope_of(self.y - level)
         intercept = level - slope * self.pivot
         gaps = exact_gaps(self.x, self.y, intercept, slope)
-        level_step, slope_step, centred = self.project(gaps)
+        level_step = self.level_of(gaps)
+        self.residuals: Array = gaps - level_step
+        slope_step = self.slope_of(self.residuals)
+        self.residuals -= slope_step * self.dx
 
-        self.residuals: Array = centred - slope_step * self.dx
         self.slope = slope + slope_step
         self.intercept = intercept + (level_step - slope_step * (self.pivot + self.pivot_low))
         level_step += slope * self.pivot_low - exact_gap(self.pivot, level, intercept, slope)

@@ -41,6 +41,10 @@ class Population:
     correlation_with_x: float = 0.0
     autocorrelation: float = 0.0
 
+    def __post_init__(self) -> None:
+        self.x_distribution = XDistribution(self.x_distribution)  # their names will do
+        self.error_distribution = ErrorDistribution(self.error_distribution)
+
     def draw(self, rng: np.random.Generator, n: int, count: int) -> tuple[Array, Array]:
         """Standardised x and errors of `count` samples, each `(n, count)`."""
         x, errors = (

@@ -34,7 +34,7 @@ _DATES = {
     rf"{MONTH}([-/ ])\d{{4}}": [r"%B\1%Y"],
 }
 _TIME = re.compile(
-    r"(T|,? +)\d\d?:\d\d(:\d\d(?:\.\d+)?)?( ?[AP]M)?(?:( ?)(UTC|GMT|Z|[+-]\d\d(?::?\d\d)?))?$",
+    r"(T|,? +)\d\d?:\d\d(:\d\d)?(\.\d+)?( ?[AP]M)?(?:( ?)(UTC|GMT|Z|[+-]\d\d(?::?\d\d)?))?$",
     re.IGNORECASE,
 )
 _TIME_FORMATS_A_COLUMN = 6
@@ -47,8 +47,8 @@ def _microseconds(year: int) -> int:
 def _time_format(cell: str) -> str:
     if not (time := _TIME.search(cell[:100])):
         return ""
-    gap, seconds, noon, space, zone = time.groups("")
-    clock = ("%I:%M" if noon else "%H:%M") + (":%S%.f" if seconds else "")
+    gap, seconds, fraction, noon, space, zone = time.groups("")
+    clock = ("%I:%M" if noon else "%H:%M") + ":%S" * bool(seconds) + "%.f" * bool(fraction)
     if zone[:1] in ("+", "-"):
         zone = "%#z"
     return gap + clock + (noon[:-2] + "%p" if noon else "") + space + zone
@@ -64,6 +64,8 @@ def formats(cell: str) -> list[str]:
 
 
 def _parse(cells: pl.Series, pattern: str) -> pl.Series:
+    if re.fullmatch(r"(?:%[YymbB]|[^%])+", pattern) and re.search("%[mbB]", pattern):
+        cells, pattern = "1|" + cells, "%d|" + pattern  # a month stands for its first day
     try:
         parsed = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):

@@ -14,6 +14,11 @@ from app.formats.options import unreadable
 
 MISSING = ("", "na", "n/a", "nan", "#n/a", "null")
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+TOTAL = (
+    r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)|sum|summe|somme|suma|gesamt\w*|insgesamt"
+    r"|итого|合计|合計"
+)
+TOTAL_LABEL = rf"(?i)^\W*(?:{TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
 MAX_COLUMNS = 2000
 
 _SEPARATORS = "\t;,"
@@ -35,10 +40,10 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
+def rows(text: str, separator: str, first_line: int, *, strict: bool = True) -> Iterator[Row]:
     """The records that are not empty, with their lines, from `first_line` on."""
     lines = islice((match[0] for match in _LINE.finditer(text)), first_line - 1, None)
-    reader = csv.reader(lines, delimiter=separator, strict=True)
+    reader = csv.reader(lines, delimiter=separator, strict=strict)
     line = first_line
     try:
         for record in reader:
@@ -90,7 +95,7 @@ def _head(text: str, separator: str, first_line: int) -> list[Row]:
     """The first records, as far as they can be read. A fault is reported by the full reading."""
     head = []
     try:
-        for row in islice(rows(text, separator, first_line), _HEAD_RECORDS):
+        for row in islice(rows(text, separator, first_line, strict=False), _HEAD_RECORDS):
             head.append(row)
     except Refusal:
         pass

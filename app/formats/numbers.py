@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from app.formats.table import Column, first_unread
@@ -48,10 +49,27 @@ def _convert(cells: pl.Series, mark: str) -> pl.Series:
         rows = unread.arg_true()
         rest = cells.gather(rows).str.replace("−", "-", literal=True)
         valid = rest.str.contains(f"^(?:{_NUMBER[mark].pattern})$")
-        bare = pointed(rest.str.replace_many([_OTHER[mark], *_SPACERS], [""]))
-        values = values.scatter(rows, _doubles(bare).set(~valid, None))
+        digits = pointed(rest.str.replace_many([_OTHER[mark], *_SPACERS], [""]))
+        values = values.scatter(rows, _doubles(digits).set(~valid, None))
     finite = values.is_finite()
     return values if finite.all() else values.set(~finite, None)
+
+
+def bare(columns: dict[str, Column], decimal: str | None) -> dict[str, dict[str, pl.Series]]:
+    """The readings of those columns that are the usual kind: plain numbers with one reading."""
+    heads = {role: column.cells.head(_HEAD).to_list() for role, column in columns.items()}
+    marks = {role: _marks_that_read(head) for role, head in heads.items() if None not in head}
+    plain = {role: columns[role].cells for role in marks if "." in marks[role] and decimal != ","}
+    found = {}
+    for values in pl.DataFrame(plain).cast(pl.Float64, strict=False):  # on all cores at once
+        role = values.name
+        if not np.isfinite(values.to_numpy()).all():
+            continue
+        if marks[role] == ["."]:
+            found[role] = {".": values}
+        elif not plain[role].str.contains(".", literal=True).any():
+            found[role] = dict.fromkeys(_OTHER, values)
+    return found
 
 
 def readings(column: Column, cells: pl.Series, decimal: str | None) -> dict[str, pl.Series]:
@@ -71,7 +89,7 @@ def readings(column: Column, cells: pl.Series, decimal: str | None) -> dict[str,
 def settle(column: Column, found: dict[str, pl.Series], marks_in_use: set[str]) -> pl.Series:
     """The one reading of a column, given the marks that the file's other columns proved."""
     first, *others = found.values()
-    if not others or first.equals(others[0]):
+    if not others or first is others[0] or first.equals(others[0]):
         return first
     if len(marks_in_use) == 1:
         return found[next(iter(marks_in_use))]

@@ -89,6 +89,16 @@ class CsvSample(Record):
         )
 
 
+@dataclass
+class CsvColumns(Record):
+    """The columns of a file, for a caller who has yet to choose among them."""
+
+    names: list[str]
+    """Every named column, in order."""
+    numeric: list[str]
+    """Those that start with a number or a date, and so could be x or y."""
+
+
 class TooManyRows(Exception):
     """The file has more rows than the caller of the reader allows."""
 

@@ -25,7 +25,7 @@ from app.estimation.sample import Sample
 from app.formats.options import ImageFormat, PlotKind, printable
 
 _BLUE, _INK, _ORANGE, _GREY = "#3572b0", "#1c2733", "#d9480f", "#66727f"
-_DENSITY = LinearSegmentedColormap.from_list("density", ["#7fabd6", "#17406b"])
+_DENSITY = LinearSegmentedColormap.from_list("density", ["#9cc0e2", _BLUE])
 _STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs is a name
     "svg.fonttype": "none",
@@ -196,7 +196,7 @@ def draw(sample: Sample, options: Options, kind: PlotKind, image_format: ImageFo
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that of a missing glyph would put a name in the log
         figure = Figure(figsize=(8, 5.2))
-        axes = figure.add_axes((0.115, 0.185, 0.855, 0.665))
+        axes = figure.add_axes((0.115, 0.185, 0.84, 0.665))
         axes.margins(0.04, 0.08)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(formatter := ScalarFormatter())
@@ -204,6 +204,8 @@ def draw(sample: Sample, options: Options, kind: PlotKind, image_format: ImageFo
         _DRAW[kind](_Scene(axes, fit, sample, line, RowChecks(line), *names))
         if axes.get_legend_handles_labels()[0]:
             figure.legend(loc="lower center", ncols=4, columnspacing=1.4, handlelength=1.6)
+        else:
+            axes.set_position((0.115, 0.12, 0.84, 0.73))
         metadata = (
             {"Date": None, "Creator": None}
             if image_format is ImageFormat.SVG

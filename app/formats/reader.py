@@ -1,5 +1,6 @@
 """From the bytes of a CSV file to a sample. What has two readings is refused, never guessed."""
 
+from itertools import islice
 from typing import Any
 
 import charset_normalizer
@@ -8,7 +9,7 @@ import polars as pl
 
 from app.estimation.records import ErrorCode, Refusal
 from app.formats import dates, layout, numbers, totals
-from app.formats.options import CsvSample, Reading, TimeUnit, printable, unreadable
+from app.formats.options import CsvColumns, CsvSample, Reading, TimeUnit, printable, unreadable
 from app.formats.table import Column, split
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -27,6 +28,8 @@ def _text(content: bytes) -> str:
     text = str(match).removeprefix("\ufeff")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace():
+        raise unreadable("The file is empty. Check the export, and the path after curl's @.")
     if "\n" not in text:
         raise unreadable(
             "The file has no second line. If curl sent it, use --data-binary: -d strips line ends."
@@ -79,8 +82,11 @@ def _is_dates(role: str, cells: pl.Series, reading: Reading) -> bool:
 
 def _values(chosen: dict[str, Column], reading: Reading) -> tuple[dict[str, pl.Series], set[str]]:
     """The numbers for each role, and which roles were dates."""
-    values, found = {}, {}
+    values = {}
+    found = {} if reading.date_format else numbers.bare(chosen, reading.decimal)
     for role, column in chosen.items():
+        if role in found:
+            continue
         cells = column.present()
         if _is_dates(role, cells, reading):
             unit = reading.time_unit or TimeUnit.DAY
@@ -118,12 +124,28 @@ def _name(role: str, column: Column, dated: set[str], reading: Reading) -> str:
     return name
 
 
+def list_columns(content: bytes) -> CsvColumns:
+    table = layout.find(_text(content), [])
+    head = [row.cells for row in islice(table.rows(), 20)]
+    named = {i: name for i, name in enumerate(table.header) if name}
+
+    def starts_with_a_value(i: int) -> bool:
+        cells = (row[i] for row in head if i < len(row) and row[i].lower() not in layout.MISSING)
+        first = next(cells, "")
+        return numbers.is_number(first) or bool(dates.formats(first))
+
+    return CsvColumns([*named.values()], [named[i] for i in named if starts_with_a_value(i)])
+
+
 def read(content: bytes, reading: Reading, max_rows: int) -> CsvSample:
     table = layout.find(_text(content), list(reading.columns.values()))
-    columns = split(table, table.body().encode(), max_rows)
+    body = table.body().encode()
+    columns = split(table, body, max_rows)
     chosen = _choose(columns, reading.columns)
-    mentions = totals.labelled_rows(columns)
     numeric = {role: column for role, column in chosen.items() if role not in _LABEL_ROLES}
+    # A label in a column of numbers is refused by its line as it is, when the column is read.
+    others = [column for column in columns if all(column is not c for c in numeric.values())]
+    mentions = totals.labelled_rows(others) if totals.has_letters(body) else []
     values, dated = _values(numeric, reading)
     labels = {role: chosen[role].present() for role in _LABEL_ROLES if role in chosen}
     arrays: dict[str, Any] = {role: each.to_numpy() for role, each in values.items()}

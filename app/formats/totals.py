@@ -4,18 +4,13 @@ import numpy as np
 
 from app.estimation.arithmetic import Array
 from app.estimation.records import Refusal
+from app.formats.layout import TOTAL, TOTAL_LABEL
 from app.formats.options import unreadable
 from app.formats.table import Column
 
-_TOTAL = (
-    r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)|sum|summe|somme|suma|gesamt\w*|insgesamt"
-    r"|итого|合计|合計"
-)
-_SUMMARY = rf"{_TOTAL}|average|avg|mean|overall|all|ergebnis|mittelwert|durchschnitt|moyenne"
-_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
+_SUMMARY = rf"{TOTAL}|average|avg|mean|overall|all|ergebnis|mittelwert|durchschnitt|moyenne"
 _MENTION = rf"(?i)(?:^|[\s(])(?:{_SUMMARY})(?:$|[\s:)])"
 _MOST_MENTIONS = 1000
-_FEWEST_ROWS = 3
 
 
 def _refusal(column: Column, row: int, sign: str) -> Refusal:
@@ -23,6 +18,10 @@ def _refusal(column: Column, row: int, sign: str) -> Refusal:
         f"line {column.layout.line_of(row)} looks like a totals row, not an observation: {sign}. "
         "Delete the line or, if it is data, rename it or move it up."
     )
+
+
+def has_letters(body: bytes) -> bool:
+    return bool(np.frombuffer(body, np.uint8).max(initial=0) >= ord("A"))
 
 
 def labelled_rows(columns: list[Column]) -> list[int]:
@@ -33,7 +32,7 @@ def labelled_rows(columns: list[Column]) -> list[int]:
         # A word on every row is a category, such as the sex "Total" of an official table.
         if found.any() and found.sum() < max(len(found), 2):
             rows = found.arg_true()
-            if len(labels := rows.filter(column.cells.gather(rows).str.contains(_LABEL))):
+            if len(labels := rows.filter(column.cells.gather(rows).str.contains(TOTAL_LABEL))):
                 raise _refusal(
                     column, labels[0], f'it is labelled "{column.cells[labels[0]].strip()[:40]}"'
                 )
@@ -73,12 +72,15 @@ def refuse_by_numbers(columns: list[Column], x: Array, y: Array, mentions: list[
             means = all(_is_mean(*pair) for pair in pairs) and row == mentions[-1]
             if row - first > 1 and (means or any(_is_sum(*pair) for pair in pairs)):
                 raise _refusal(columns[0], row, "it sums up the rows above it")
-    if len(x) > _FEWEST_ROWS:
-        pairs = [(values[-1], values[:-1]) for values in (x, y)]
-        sums = [_is_sum(*pair) for pair in pairs]
-        if any(sums):
-            summary = all(
-                is_sum or _is_mean(*pair) for is_sum, pair in zip(sums, pairs, strict=True)
-            )
-            if summary or _lacks_a_label(columns):
-                raise _refusal(columns[0], len(x) - 1, "it sums up the rows above it")
+    if len(x) > 2 and _last_row_sums_up(columns, x, y):
+        raise _refusal(columns[0], len(x) - 1, "it sums up the rows above it")
+
+
+def _last_row_sums_up(columns: list[Column], x: Array, y: Array) -> bool:
+    pairs = [(values[-1], values[:-1]) for values in (x, y)]
+    sums = [_is_sum(*pair) for pair in pairs]
+    if not any(sums):
+        return False
+    both = all(is_sum or _is_mean(*pair) for is_sum, pair in zip(sums, pairs, strict=True))
+    # In 1, 2, 3 the last is the sum of the others by chance.
+    return bool(both and np.count_nonzero(x[:-1]) > 2) or _lacks_a_label(columns)

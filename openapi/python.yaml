@@ -1,0 +1,7 @@
+project_name_override: regline-client
+package_name_override: regline_client
+content_type_overrides:
+  # The generator has no way to send or receive these, but it can treat them as bytes.
+  text/csv: application/octet-stream
+  image/svg+xml: application/octet-stream
+  image/png: application/octet-stream

@@ -1,0 +1,104 @@
+import gzip
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.api import decoding, pipeline, routes
+from app.api.replies import Reply, encode, encode_in_pieces
+from app.settings import Settings
+
+TEXT = '{"x": [1, 2, 3], "y": [2, 4, 7.5], "x_name": "größe [m]"}'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("zipped", [False, True])
+def test_any_encoding_gives_one_answer(post, encoding, zipped):
+    body = gzip.compress(TEXT.encode(encoding)) if zipped else TEXT.encode(encoding)
+    headers = {"content-encoding": "gzip" if zipped else "identity", "content-type": "text/plain"}
+    assert post("/v1/fit", body, headers=headers) == post("/v1/fit", TEXT)
+
+
+def test_an_offer_of_http2_does_not_lose_the_body(post):
+    offer = {
+        "connection": "Upgrade, HTTP2-Settings",
+        "upgrade": "h2c",
+        "http2-settings": "AAMAAABk",
+    }
+    assert post("/v1/fit", TEXT, headers=offer)["n"] == 3
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b'{"x": [1,', b"\xff\xfe\x00", b'{"x_name": "\xe9"}', b"[" * 100_000]
+)
+def test_what_is_not_json_is_malformed(post, body):
+    assert post("/v1/fit", body, 400)["code"] == "malformed_body"
+
+
+def test_bad_compression_is_named(post):
+    post("/v1/fit", gzip.compress(TEXT.encode())[:-5], 400, headers={"content-encoding": "gzip"})
+    post("/v1/fit", TEXT, 415, headers={"content-encoding": "br"})
+
+
+@pytest.mark.parametrize(
+    "bad", ["true", '"1"', "[1]", "[]", "{}", "NaN", "-Infinity", "1e999", "9" * 400]
+)
+@pytest.mark.parametrize("n", [3, 150_000])
+def test_a_bad_value_has_one_pointer_at_every_size(post, bad, n):
+    body = f'{{"x": {list(range(n + 1))}, "y": [{"1.5, " * n}{bad}]}}'
+    assert [e["pointer"] for e in post("/v1/fit", body, 422)["errors"]] == [f"/y/{n}"]
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    ["[1,2,3],[4]", "[[1],2],[3,4]", "[[1,2],[]],[3,4]", '"ab",[3,4]', '{"a":1,"b":2}', "1,2"],
+)
+def test_pairs_of_the_wrong_shape_are_never_reshaped(post, pairs):
+    problem = post("/v1/fit", f'{{"pairs": [{pairs}, [5,6], [7,9]]}}', 422)
+    assert problem["errors"][0]["pointer"].startswith("/pairs/0")
+
+
+def test_a_column_sent_twice_is_not_lost_in_silence(post):
+    problem = post("/v1/fit", '{"x": [1, 2], "y": [1, 3], "x": [5, 9]}', 422)
+    assert problem["errors"][0]["pointer"] == "/x"
+
+
+def test_integers_beyond_64_bits_are_numbers(post):
+    fit = post("/v1/fit", {"x": [10**20, 2 * 10**20, 3 * 10**20], "y": [1, 2, 4]})
+    assert fit["coefficients"]["slope"]["estimate"] == 1.5e-20
+
+
+numbers = st.integers(-9, 9) | st.floats() | st.integers()
+anything = st.recursive(
+    numbers | st.none() | st.booleans() | st.sampled_from(["[", "drop", "hc1"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("xyz"), inner),
+    max_leaves=5,
+)
+column = st.lists(numbers, min_size=3, max_size=3) | st.lists(
+    numbers | anything, min_size=3, max_size=3
+)
+options = {name: anything for name in ("missing", "covariance", "x_name", "at", "clusters")}
+bodies = st.fixed_dictionaries(
+    {"x": column, "y": column}, optional=options | {"weights": column}
+) | (
+    st.fixed_dictionaries({"pairs": st.lists(st.lists(numbers, min_size=2, max_size=2) | anything)})
+)
+
+
+def answer(body):
+    result = pipeline.answer(pipeline.Job(routes.fit, b"", False, "test"), body, Settings())
+    if isinstance(result, Reply):
+        assert result.status in (400, 422)
+        return result.chunks[0]
+    assert b"".join(encode_in_pieces(result)) == encode(result)
+    return encode(result)
+
+
+@settings(max_examples=400)
+@given(bodies.map(lambda body: json.dumps(body).encode()) | st.binary(max_size=20))
+def test_the_quick_parser_changes_no_answer_and_no_refusal(body):
+    quick = answer(body)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(decoding, "simdjson", None)
+        assert answer(body) == quick

@@ -1,0 +1,173 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.oracles import CALIFORNIA, DATA, close
+
+MODEL = json.loads((DATA / "model_v1.json").read_text())
+X, Y = [1, 2, 3, 4, 5, 6], [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]
+LINE = {"x": X, "y": Y}
+
+
+def test_california(post):
+    fit = post("/v1/fit", CALIFORNIA)
+    statistics = fit["statistics"]
+    assert fit["equation"] == "score = 698.933 - 2.27981 * ratio"
+    found = [statistics[name] for name in ("r_squared", "ser", "correlation", "rmse")]
+    assert found == pytest.approx([0.051, 18.581, -0.226, 18.537], abs=0.0005)
+    assert fit["warnings"] == []
+
+
+@pytest.mark.parametrize("n", [6, 40_000])
+def test_every_form_gives_one_answer_whether_small_or_heavy(post, n):
+    x, y = np.random.default_rng(0).normal(size=(2, n)).tolist()
+    fit = post("/v1/fit", {"x": x, "y": y})
+    assert np.add(fit["predicted"], fit["residuals"]) == pytest.approx(y)
+    assert fit["coefficients"]["slope"]["estimate"] == close(np.polyfit(x, y, 1)[0], 1e-10)
+    rows = list(zip(x, y, strict=True))
+    assert post("/v1/fit", {"pairs": rows, "x": None}) == fit
+    assert post("/v1/fit", {"points": [{"x": a, "y": b} for a, b in rows]}) == fit
+
+
+def test_options_take_any_case_and_whole_floats(post):
+    fit = post("/v1/fit", LINE | {"covariance": "Newey_West", "lags": 2.0, "per_row": False})
+    assert fit["inference"] == {"covariance": "newey_west", "df": 4, "confidence": 0.95, "lags": 2}
+    assert fit["predicted"] is None
+
+
+def test_clusters_choose_their_covariance_and_integers_are_their_digits(post):
+    fit = post("/v1/fit", LINE | {"clusters": [1, "1", 2, "b", "2", "b"], "covariance": None})
+    assert (fit["inference"]["covariance"], fit["inference"]["df"]) == ("cluster", 2)
+    assert [warning["code"] for warning in fit["warnings"]] == ["few_clusters"]
+
+
+def test_a_stored_version_1_model_still_predicts_as_a_new_fit_does(post):
+    at = [20, 22, 40]
+    stored = post("/v1/predict", {"model": MODEL, "x": at})
+    fresh = post("/v1/fit", CALIFORNIA | {"at": at})["prediction"]
+    assert stored["predicted"] == close(
+        [653.3367864740994, 648.7771701938101, 607.740623671], 1e-11
+    )
+    for name in ("std_error", "pi_lower", "ci_upper"):
+        assert stored[name] == close(fresh[name], 1e-13)
+    assert stored["extrapolated"] == [False, False, True]
+    assert post("/v1/predict", {"model": MODEL | {"version": 1.0, "df": 418.0}, "x": at}) == stored
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"version": 2},
+        {"slope": None},
+        {"slope": "1"},
+        {"ser": -1},
+        {"df": 0},
+        {"x_max": 0},
+        {"a": 1},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(("path", "field"), [("/v1/predict", "x"), ("/v1/calibrate", "y")])
+def test_a_damaged_model_is_refused_by_field(post, path, field, damage):
+    problem = post(path, {"model": MODEL | damage, field: [1]}, 422)
+    assert problem["errors"][0]["pointer"] == f"/model/{next(iter(damage))}"
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "code", "pointer"),
+    [
+        ("fit", {"x": X, "y": [1]}, "length_mismatch", "/y"),
+        ("fit", {"x": X}, "invalid_request", "/y"),
+        ("fit", LINE | {"pairs": []}, "invalid_request", ""),
+        ("fit", LINE | {"intercep": False}, "invalid_request", "/intercep"),
+        ("fit", LINE | {"a/b": 1}, "invalid_request", "/a~1b"),
+        ("fit", LINE | {"intercept": 0}, "invalid_request", "/intercept"),
+        ("fit", LINE | {"confidence": 95}, "invalid_request", "/confidence"),
+        ("fit", LINE | {"weights": [1, -1, 1, 1, 1, 1]}, "invalid_request", "/weights/1"),
+        ("fit", LINE | {"lags": 1}, "invalid_request", "/lags"),
+        ("fit", LINE | {"covariance": "newey_west", "lags": 6}, "invalid_request", "/lags"),
+        ("fit", LINE | {"covariance": "cluster"}, "invalid_request", "/clusters"),
+        ("fit", LINE | {"covariance": "hc1", "clusters": X}, "invalid_request", "/clusters"),
+        ("fit", LINE | {"clusters": [1, 2, True, 4, 5, 6]}, "invalid_request", "/clusters/2"),
+        ("fit", LINE | {"at": [1, None]}, "invalid_request", "/at/1"),
+        ("fit", LINE | {"at": [1, 1e300]}, "out_of_range", "/at/1"),
+        ("fit", {"pairs": [[1, 2], [2, None]]}, "missing_value", "/pairs/1/1"),
+        ("fit", {"points": [{"x": None, "y": 1}]}, "missing_value", "/points/0/x"),
+        ("fit/groups", LINE | {"groups": [1]}, "length_mismatch", "/groups"),
+        ("fit/moments", {"partitions": [{"n": 0}, {"n": 2}]}, "invalid_request", "/partitions/1"),
+        ("describe", LINE | {"weights": X}, "invalid_request", "/weights"),
+        ("predict", {"model": MODEL, "x": [1], "weights": [0]}, "invalid_request", "/weights/0"),
+        ("simulate", {"errors": {"df": 5}}, "invalid_request", "/errors/df"),
+        (
+            "simulate",
+            {"errors": {"distribution": "student_t", "df": 2}},
+            "invalid_request",
+            "/errors/df",
+        ),
+        ("simulate", {"x": {"distribution": "lognormal", "mean": 0}}, "invalid_request", "/x/mean"),
+        ("plot?kind=pie", LINE, "invalid_request", "/kind"),
+    ],
+)
+def test_a_refusal_points_at_its_cause(post, path, body, code, pointer):
+    problem = post(f"/v1/{path}", body, 422)
+    assert (problem["code"], problem["errors"][0]["pointer"]) == (code, pointer)
+
+
+def test_an_option_in_the_query_is_not_ignored(post):
+    assert "query" in post("/v1/fit?intercept=false", LINE, 422)["detail"]
+
+
+def test_routing_errors_are_problems(service, post):
+    assert post("/v1/nothing", {}, 404)["code"] == "not_found"
+    reply = service.client.get("/v1/fit")
+    assert (reply.json()["code"], reply.headers["allow"]) == ("method_not_allowed", "POST")
+
+
+DEGENERATE = {
+    "two rows": ([1, 2], [1, 3]),
+    "three rows": ([1, 2, 4], [1, 3, 2]),
+    "four rows": ([1, 2, 4, 5], [1, 3, 2, 7]),
+    "constant y": (X, [0.7] * 6),
+    "all zero y": (X, [0] * 6),
+    "flat": ([1, 2, 3, 4, 5], [2, 1, 0, 1, 2]),
+    "perfect": ([0.1, 0.2, 0.3, 0.4, 0.7], [0.3, 0.6, 0.9, 1.2, 2.1]),
+    "binary x": ([0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 0, 1]),
+    "leverage one": ([0, 0, 0, 0, 7], [1.2, 0.7, 1.9, 1.4, 6.3]),
+}
+NULL_BY_REQUEST = {"lags", "prediction", "df_denominator", "lack_of_fit", "intercept", "error"}
+
+
+def nulls(value, name=""):
+    if isinstance(value, dict):
+        return {found for key, item in value.items() for found in nulls(item, key)}
+    if isinstance(value, list):
+        return {found for item in value for found in nulls(item, name)}
+    return {name} - NULL_BY_REQUEST if value is None else set()
+
+
+@pytest.mark.parametrize("name", DEGENERATE)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_degenerate_samples_give_null_only_with_a_reason(service, post, name, intercept):
+    rows = dict(zip("xy", DEGENERATE[name], strict=True))
+    body = rows | {"intercept": intercept}
+    fit = post("/v1/fit", body | {"at": [0, 2]})
+    answers = [
+        fit,
+        post("/v1/describe", rows),
+        post("/v1/diagnose", body | {"ordered": True}),
+        post("/v1/bootstrap", body | {"seed": 1}),
+        post("/v1/predict", {"model": fit["model"], "x": [1], "changes": [1]}),
+        post("/v1/predict", {"model": fit["model"], "changes": [1]}),
+        post("/v1/calibrate", {"model": fit["model"], "y": [1]}),
+    ]
+    series = service.client.post("/v1/fit/ar1", json=body).json()
+    if series.get("code") != "nonstationary":
+        answers.append(post("/v1/fit/ar1", body))
+    for answer in answers:
+        reasons = [w for w in answer["warnings"] if w["code"] != "extrapolation"]
+        assert reasons or not nulls(answer), answer
+    assert "nan" not in post("/v1/report", body | {"at": [1]}).text.lower()
+    if name in ("perfect", "all zero y"):
+        assert not any(answers[2]["tests"].values())
+        assert answers[3]["coefficients"]["slope"]["std_error"] is None

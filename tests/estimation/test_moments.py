@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.estimation.covariance import Covariance
+from app.estimation.fit import fit
+from app.estimation.inference import Options
+from app.estimation.moments import Moments, fit_moments
+from app.estimation.records import Refusal
+from app.estimation.sample import Sample
+from tests.oracles import close
+
+
+def moments(*rows):
+    return Moments(*np.array(rows, float).reshape(-1, 6).T)
+
+
+def regr(x, y):
+    if not len(x):
+        return 0, *[np.nan] * 5
+    dx, dy = x - x.mean(), y - y.mean()
+    return len(x), x.mean(), y.mean(), dx @ dx, dx @ dy, dy @ dy
+
+
+@given(st.lists(st.integers(0, 60), max_size=12), st.sampled_from([0, 1.79e9]), st.booleans())
+def test_any_split_gives_the_whole_samples_fit(cuts, offset, intercept):
+    rng = np.random.default_rng(len(cuts))
+    x = np.sort(rng.integers(0, 1000, 60)).astype(float)
+    y = 50 + 0.1 * x + rng.normal(size=60)
+    parts = map(regr, np.split(x, sorted(cuts)), np.split(y - 64, sorted(cuts)))
+    options = Options(intercept, Covariance.CLASSICAL, at=np.array([offset + 5]))
+    merged = fit_moments(moments(*parts), options, x_offset=offset, y_offset=64)
+    whole = fit(Sample(x + offset, y), options)
+    for part in ("decomposition", "statistics"):
+        assert vars(getattr(merged, part)) == close(vars(getattr(whole, part)), 1e-9)
+    for name in ("intercept", "slope")[not intercept :]:
+        ours, theirs = (vars(getattr(each.coefficients, name)) for each in (merged, whole))
+        assert ours == close(theirs, 1e-9)
+    assert merged.prediction.pi_upper == close(whole.prediction.pi_upper, 1e-11)
+    assert merged.prediction.extrapolated is None
+
+
+def test_residuals_lost_to_cancellation_are_not_reported():
+    result = fit_moments(moments((10, 1, 2, 4, 8, 16 + 1e-12)), Options())
+    assert [warning.code for warning in result.warnings] == ["unresolved_residuals"]
+    assert result.coefficients.slope.estimate == 2
+    assert math.isnan(result.decomposition.ssr)
+    assert math.isnan(result.coefficients.slope.std_error)
+
+
+@pytest.mark.parametrize(
+    ("rows", "code"),
+    [
+        ([], "too_few_observations"),
+        ([(10, 1, 2, 4, 80, 16)], "invalid_request"),
+        ([(10, 1, 2, 4, np.nan, 16)], "invalid_request"),
+        ([(1, 1, 2, 1, 2, 4), (1, 2, 3, 4, 6, 9)], "invalid_request"),
+        ([(3, 0.1, 2, 0, 0, 1), (3, 0.10000000000000002, 5, 0, 0, 1)], "constant_x"),
+        ([(3, 1e200, 2, 1, 0, 1), (3, -1e200, 2, 1, 0, 1)], "out_of_range"),
+        ([(30, 1.79e18, 2, 1e8, 1, 1)], "insufficient_precision"),
+    ],
+)
+def test_refusals(rows, code):
+    with pytest.raises(Refusal) as refused:
+        fit_moments(moments(*rows), Options())
+    assert refused.value.code == code

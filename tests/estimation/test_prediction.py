@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from app.estimation.calibration import calibrate
+from app.estimation.covariance import Covariance
+from app.estimation.fit import fit
+from app.estimation.inference import Options
+from app.estimation.prediction import predict
+from app.estimation.sample import Sample
+from tests.oracles import R, close, exact_fit, hard_samples
+
+
+@pytest.mark.parametrize("name", R["fits"])
+def test_prediction_intervals_match_r(name):
+    rows = dict(R["fits"][name]["sample"])
+    options = Options(rows.pop("intercept", True), Covariance.CLASSICAL)
+    result = predict(fit(Sample(**rows), options).model, [10, 30], weights=[2, 0.5])
+    for limit, expected in R["fits"][name]["prediction"].items():
+        assert list(getattr(result, limit)) == close(expected, 1e-10)
+
+
+def test_a_prediction_among_timestamps_is_the_intercept_measured_from_there():
+    x, y = hard_samples(0)["microseconds since 1970"]
+    at = x[0] + 200
+    exact = exact_fit(x - at, y)
+    result = predict(fit(Sample(x, y)).model, [at], changes=[-2])
+    assert result.predicted[0] == close(exact["intercept"], 1e-15)
+    assert result.std_error[0] == close(exact["intercept_std_error"], 1e-13)
+    assert result.effects[0].std_error == close(2 * exact["slope_std_error"], 1e-13)
+    assert [(w.code, w.rows) for w in result.warnings] == [("extrapolation", [0])]
+
+
+def test_a_weighted_model_needs_weights_for_a_new_observation():
+    model = fit(Sample(**R["fits"]["weighted"]["sample"])).model
+    prediction, calibration = predict(model, [10]), calibrate(model, [40])
+    assert (prediction.pi_lower, calibration.estimates[0].kind) == (None, None)
+    assert prediction.warnings[0].code == calibration.warnings[0].code == "weights_needed"
+
+
+@pytest.mark.parametrize("unit", [1, 1e-45, 1e45])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("y", "observed", "kind"),
+    [
+        ([1.1, 1.9, 3.2, 3.9, 5.1], 2.5, "bounded"),
+        ([1, 5, 2, 8, 3], 100, "two_rays"),
+        ([1, 5, 2, 8, 3], 4, "unbounded"),
+    ],
+)
+def test_calibration_is_the_set_whose_prediction_interval_holds_y(y, observed, kind, sign, unit):
+    model = fit(Sample(sign * np.arange(1, 6) / unit, np.multiply(y, unit))).model
+    estimate = calibrate(model, [observed * unit], weights=[3]).estimates[0]
+    assert estimate.kind == kind
+    assert predict(model, [estimate.x]).predicted[0] == close(observed * unit, 1e-14)
+
+    grid = np.linspace(-300, 300, 60_001) / unit
+    band = predict(model, grid, weights=np.full(len(grid), 3))
+    holds = (band.pi_lower <= observed * unit) & (observed * unit <= band.pi_upper)
+    between = (estimate.lower <= grid) & (grid <= estimate.upper)
+    assert (holds == (between if kind == "bounded" else ~between)).all()

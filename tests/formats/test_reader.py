@@ -1,0 +1,259 @@
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.estimation.records import Refusal
+from app.formats import reader, table
+from app.formats.options import Reading, TimeUnit
+
+SPEND = [20.96, 38.07, 6.62, 38.0, -13.16, 17.51]
+REVENUE = [3495.2, 4682.6, 2158.9, 1004284.6, 707.3, 3172.3]
+ROWS = [f"Zürich,{a},{b}" for a, b in zip(SPEND, REVENUE, strict=True)]
+CLEAN = "\n".join(["city,spend,revenue", *ROWS, ""])
+NAMES = {"x": "spend", "y": "revenue"}
+
+
+@pytest.fixture(autouse=True, params=["by record", "at once"], scope="module")
+def either_splitter(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(table, "_SHORT", 10**9 if request.param == "by record" else -1)
+        yield
+
+
+def read(text, columns=None, **options):
+    content = text if isinstance(text, bytes) else text.encode()
+    return reader.read(content, Reading(columns or {}, **options), 10_000)
+
+
+def refusal(text, columns=None, **options):
+    with pytest.raises(Refusal) as refused:
+        read(text, columns, **options)
+    return refused.value.detail
+
+
+def styled(separator, point, thousands, quote=""):
+    def cell(value):
+        return quote + f"{value:,}".translate({44: thousands, 46: point}) + quote
+
+    rows = [("city", "spend", "revenue")]
+    rows += [("Bern", cell(a), cell(b)) for a, b in zip(SPEND, REVENUE, strict=True)]
+    return "\n".join(separator.join(row) for row in rows)
+
+
+SAVED = {
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a bom": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "sep line": "sep=|\n" + CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " , "),
+    "header case": CLEAN.replace("spend", " SPEND"),
+    "title": "Sales; 2026, by city\n\n" + CLEAN,
+    "quoted title": '"Sales" by city\n' + CLEAN,
+    "notes": "Exported,2026-01-05\nPeriod,2025-01-01,2025-12-31\nRows,6\n,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("2158.9\n", "2158.9\n\n,,\n  \n") + ",,\n",
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "trailing separators": CLEAN.replace("\nZ", ",\nZ").replace("revenue,", "revenue"),
+    "line break in a cell": CLEAN.replace("Zürich", '"Zü,\n""rich"""'),
+    "inch marks": CLEAN.replace("Zürich", '5" pipe'),
+    "a firm called Total": CLEAN.replace("Zürich", "Total Energies", 1),
+    "a category called Total": CLEAN.replace("Zürich", "Total"),
+    "exponents": CLEAN.replace("20.96", "2.096E+01"),
+    "true minus": CLEAN.replace("-", "−"),
+    "decimal commas": styled(";", ",", ""),
+    "quoted decimal commas": styled(",", ",", "", '"'),
+    "thousands commas": styled(",", ".", ",", '"'),
+    "padded quotes": styled(" , ", ".", ",", '"'),
+    "thousands points": styled(";", ",", "."),
+    "thousands spaces": styled("\t", ",", "\u202f"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_every_way_of_saving_reads_as_the_clean_file(way):
+    sample = read(SAVED[way], NAMES)
+    assert (list(sample.x), list(sample.y)) == (SPEND, REVENUE)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2\n3,4\n",
+        "1,5;2\n3;4\n",
+        "Results\n\n1.5\t2\n3\t4",
+        "Results, final\na,b\n1.5,2\n3,4\n",
+        ",a,,b\n,1.5,,2\n,3,,4\n",
+    ],
+)
+def test_two_columns_need_no_names_and_lose_no_first_row(text):
+    sample = read(text)
+    assert (list(sample.x), list(sample.y)) == ([1.5, 3], [2, 4])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["coût €", "Größe", "año", "µ"])
+def test_accented_names_survive(encoding, name):
+    assert read(f"{name};y\n1;2\n2;3\n".encode(encoding)).x_name == name
+
+
+def test_years_can_be_names_and_columns_without_names_can_be_chosen():
+    assert list(read("2025,2026\n1,2\n3,4\n", {"x": "2026", "y": "2025"}).x) == [2, 4]
+    assert list(read("1,2,3\n4,5,6\n", {"x": "column_3", "y": "column_1"}).x) == [3, 6]
+
+
+@pytest.mark.parametrize("token", ["", "NA", "n/a", "NaN", "#N/A", " "])
+def test_missing_cells_are_refused_by_line_or_kept_in_place(token):
+    text = f"x,y\n\n{token},1\n2,3\n4,5\n"
+    assert refusal(text).startswith('line 3, column "x"')
+    np.testing.assert_equal(read(text, drop_missing=True).x, [np.nan, 2, 4])
+
+
+def test_a_late_decimal_is_not_taken_for_an_integer():
+    assert read("x;y\n" + "1;2\n" * 500 + "1,5;2\n").x[-1] == 1.5
+    assert "decimal=" in refusal("x;y\n" + "1;2\n" * 500 + "1.500;2\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "point", "comma"),
+    [("a;b\n1;1.200\n2;2.500\n", 1.2, 1200), ('a,b\n1,"1,200"\n2,"2,500"\n', 1200, 1.2)],
+)
+def test_a_number_with_two_readings_waits_for_the_option(text, point, comma):
+    assert "decimal=" in refusal(text)
+    assert (read(text, decimal=".").y[0], read(text, decimal=",").y[0]) == (point, comma)
+
+
+def test_the_file_itself_can_settle_the_decimal_mark():
+    assert read("a,b\n1,1.200\n2,2.500\n").y[0] == 1.2
+    assert read("a;b\n1,5;1.200\n2;2.500\n").y[0] == 1200
+    assert read("a;b\n1;1.200\n2;2.5\n").y[0] == 1.2
+
+
+DAYS = [date(2026, 1, 5), date(2026, 1, 16), date(2026, 5, 27)]
+
+
+@pytest.mark.parametrize(
+    "style",
+    ["%F", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y", '"%B %d, %Y"',
+     "%FT00:00:00Z", "%F 02:00:00.000+02:00", "%m/%d/%Y 12:00 AM"],
+)  # fmt: skip
+def test_dates_are_days_since_1970(style):
+    sample = read("day,y\n" + "".join(f"{day.strftime(style)},1\n" for day in DAYS))
+    assert list(sample.x) == [(day - date(1970, 1, 1)).days for day in DAYS]
+    assert sample.x_name == "day (days since 1970-01-01)"
+
+
+def test_times_may_vary_in_detail_and_be_counted_in_another_unit():
+    text = "2026-01-05,1\n2026-01-05 10:30,2\n2026-01-05 10:30:01.25,3\n"
+    midnight = (datetime(2026, 1, 5) - datetime(1970, 1, 1)) / timedelta(seconds=1)
+    assert list(read(text, time_unit=TimeUnit.SECOND).x - midnight) == [0, 37_800, 37_801.25]
+
+
+def test_months_count_from_their_first_day():
+    for months in (("Jan 1970", "February 1970"), ("1970-01", "1970-02"), ("1/1970", "2/1970")):
+        assert list(read("m,y\n{},1\n{},2\n".format(*months)).x) == [0, 31]
+
+
+def test_a_date_with_two_readings_waits_for_the_option():
+    text = "m,y\n01/01/1970,1\n02/01/1970,2\n"
+    assert refusal(text).startswith('line 3, column "m"')
+    assert "date_format" in refusal(text)
+    assert list(read(text, date_format="%m/%d/%Y").x) == [0, 31]
+    assert list(read("19700101,1\n19700103,2\n", date_format="%Y%m%d").x) == [0, 2]
+
+
+TOTALS = f"{sum(SPEND):.2f},{sum(REVENUE):.1f}"
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ("Total,1,2", "totals row"),
+        ("Gesamt:,1,2", "totals row"),
+        (f",{TOTALS}", "totals row"),
+        (f"Yhteensä,{TOTALS}", "totals row"),
+        (f",5,{sum(REVENUE):.1f}", "totals row"),
+        (f"Zürich Total,5,{sum(REVENUE):.1f}", "totals row"),
+        (f"Average,{np.mean(SPEND):.1f},{np.mean(REVENUE):.0f}", "totals row"),
+        (",Total,5", "totals row"),
+        ("Bern,1,3,495.2", "4 cells"),
+        ('"Bern,1,2\nChur,3,4', "not closed"),
+        ("Bern,12%,2", "not a finite number"),
+        ("Bern,inf,2", "not a finite number"),
+        ("Bern,1e999,2", "not a finite number"),
+        ("Bern,1 2,2", "not a finite number"),
+        ('Bern,"1,5",2', "decimal mark"),
+    ],
+)
+def test_a_bad_row_is_refused_by_the_files_own_line(last, cause):
+    detail = refusal("Title\n\n" + CLEAN.replace("Zürich", '"Zü\nrich"', 1) + last + "\n", NAMES)
+    assert detail.startswith("line 11")
+    assert cause in detail
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1,2\n2,4\n3,6\n", "0,0\n1,1\n2,2\n3,3\n", "1,1\n1,1\n2,2\n4,5\n", "1,2\n3,4\n2,3\n2,3\n"],
+)
+def test_short_plain_data_are_not_taken_for_totals(text):
+    assert len(read(text).x) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "cause"),
+    [
+        (CLEAN, {"x": "spend", "y": "income"}, '"city", "spend", "revenue"'),
+        (CLEAN, {}, "Say which columns"),
+        ("a,A,a\n1,2,3\n", {"x": "a", "y": "A"}, "2 columns are called"),
+        ("", {}, "empty"),
+        (CLEAN.replace("\n", ""), NAMES, "--data-binary"),
+        ("PK\x03\x04\n", {}, "workbook"),
+        ("x,y\nabc,1\n2,3\n4,5\n", {}, "line 2"),
+        ("x,y\n1/13/55,1\n1/14/75,2\n", {}, "date_format"),
+        ("x,y,w\n1,2,1\n2,3,-1\n", {"weights": "w"}, "line 3"),
+    ],
+)
+def test_what_cannot_be_read_says_why(text, columns, cause):
+    assert cause in refusal(text, columns)
+
+
+finite = st.floats(allow_nan=False, allow_infinity=False, width=32)
+
+
+@given(
+    st.lists(st.tuples(finite, finite), min_size=1, max_size=8),
+    st.sampled_from([",.", ";,", ";.", "\t,", "\t."]),
+    st.sampled_from(["", "a{0}b\n", "Notes\n\na{0}b\n"]),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+)
+def test_any_table_is_read_right_or_refused_for_a_stated_doubt(rows, marks, head, end):
+    separator, point = marks
+    lines = (separator.join(repr(v).replace(".", point) for v in row) + end for row in rows)
+    try:
+        sample = read(head.format(separator) + "".join(lines))
+    except Refusal as refused:
+        doubt = refused.detail
+    else:
+        assert list(zip(sample.x, sample.y, strict=True)) == rows
+        return
+    assert "decimal=" in doubt or "totals row" in doubt
+
+
+pieces = st.sampled_from([*'12,,;\t\n\n\n". -x\0', "NA", "1/2/26", "sep=", "Total", "é", "10:30"])
+
+
+@settings(max_examples=400)
+@given(st.lists(pieces, max_size=30).map("".join) | st.binary(max_size=30), st.booleans())
+def test_any_bytes_give_a_sample_or_a_refusal(content, drop):
+    try:
+        sample = read(content, drop_missing=drop)
+    except Refusal as refused:
+        outcome = refused.code
+    else:
+        outcome = "read" if len(sample.x) == len(sample.y) else "ragged"
+    assert outcome in ("read", "unreadable_table", "missing_value")
