@@ -11,14 +11,16 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from multiprocessing import Manager
 from pathlib import Path
 
 import httpx
 import psutil
 
-from benchmarks.harness import columns, csv, dumps, figure, grouped, heading, post, row
+from benchmarks.harness import columns, csv, dumps, figure, grouped, heading, latencies, post, row
+from benchmarks.speed import pairs
 from tests.service import REGLINE, ROOT, eventually, free_port, serve
 
 SMALL = columns(20)
@@ -62,15 +64,25 @@ def meanwhile(action, threads=1):
         each.result()
 
 
+def slowest_small_fit(port, ready, done):
+    """Runs in a process of its own, so that it does not wait for the heavy callers' GIL."""
+    with meanwhile(lambda: post(port, "/v1/fit", SMALL)) as small:
+        ready.set()
+        done.wait(120)
+    assert {status for status, _, _ in small} == {200}
+    return 1000 * max(seconds for _, _, seconds in small)
+
+
 def beside(path, body, copies):
-    with warm() as service, ThreadPoolExecutor(copies) as pool:
-        before = megabytes(service)
-        with meanwhile(lambda: post(service.port, "/v1/fit", SMALL)) as small:
+    with Manager() as events, ProcessPoolExecutor(1) as probe, warm() as service:
+        before, ready, done = megabytes(service), events.Event(), events.Event()
+        wait = probe.submit(slowest_small_fit, service.port, ready, done)
+        ready.wait(60)
+        with ThreadPoolExecutor(copies) as pool:
             statuses = Counter(pool.map(lambda _: post(service.port, path, body)[0], range(copies)))
-        assert {status for status, _, _ in small} == {200}
-        wait = 1000 * max(seconds for _, _, seconds in small)
+        done.set()
         answers = ", ".join(f"{count} × {status}" for status, count in sorted(statuses.items()))
-        return answers, figure(wait), figure(megabytes(service, "VmHWM") - before)
+        return answers, figure(wait.result()), figure(megabytes(service, "VmHWM") - before)
 
 
 def neighbours():
@@ -95,9 +107,9 @@ def memory():
         body = make()
         with warm() as service:
             before = megabytes(service)
-            status, _, seconds = post(service.port, path, body)
-            assert status == 200
+            assert post(service.port, path, body)[0] == 200
             growth, size = megabytes(service, "VmHWM") - before, len(body) / 1e6
+            seconds = latencies([(service.port, path, body)], seconds=0)[0] / 1000
         row(name, figure(size), figure(seconds), figure(growth), f"{growth / size:.1f}")
 
 
@@ -107,7 +119,7 @@ def refusals():
         "a million bad elements": ("fit", dumps(x=["a"] * 10**6, y=["b"] * 10**6)),
         "six million rows": ("fit", columns(6_000_000)),
         "six million one-digit rows": ("fit", dumps(x=[1] * 6_000_000, y=[2] * 6_000_000)),
-        "six million pairs": ("fit", dumps(pairs=[[1, 2]] * 6_000_000)),
+        "six million pairs": ("fit", pairs(6_000_000)),
         "six million points": ("fit", dumps(points=[{"x": 1, "y": 2}] * 6_000_000)),
         "six million CSV rows": ("fit/csv", b"x,y\n" + b"1.5,2.5\n" * 6_000_000),
         "400 MB once unzipped": ("fit", gzip.compress(b'{"x":[' + b"1," * 200_000_000, 1), zipped),

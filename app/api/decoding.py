@@ -39,9 +39,17 @@ def _exceeds(text: bytes, mark: bytes, limit: int) -> bool:
 
 
 def _require_few_values(text: bytes, settings: Settings) -> None:
-    """Parsing takes memory by the value, and one-digit numbers pack many into a few bytes."""
-    rows = settings.max_rows + _MOST_FIELDS
-    if len(text) > 2 * _VALUES_A_ROW * rows and _exceeds(text, b",", _VALUES_A_ROW * rows):
+    """Refuse a very large body that plainly has too many rows, before parsing takes the memory."""
+    most = _VALUES_A_ROW * (settings.max_rows + _MOST_FIELDS)
+    if len(text) < 2 * most:
+        return
+    start = 0
+    for _ in range(_MOST_FIELDS):  # a list of numbers, or of pairs, lies between two quotes
+        end = text.find(b'"', start) % (len(text) + 1)
+        if text.count(b",", start, end) - text.count(b"[", start, end) > settings.max_rows:
+            raise too_many_rows(settings)
+        start = min(end + 1, len(text))
+    if text.count(b",") > most or text.count(b'"x":') > settings.max_rows:  # the latter: points
         raise too_many_rows(settings)
 
 
@@ -61,7 +69,9 @@ def _parse_with_simdjson(text: bytes, settings: Settings) -> dict[str, Any] | No
     """The body's fields; None where the general parser must read it."""
     try:
         document: Any = simdjson.Parser().parse(text)
-    except (ValueError, RuntimeError):  # not JSON, or a number that is no finite double or int64
+    except (ValueError, RuntimeError, MemoryError):
+        # Not JSON; a number that is no double or int64; or a cap on the address space, of which
+        # simdjson reserves many times the body.
         return None
     if not isinstance(document, simdjson.Object) or len(document) > _MOST_FIELDS:
         return None

@@ -168,6 +168,8 @@ class _Exchange:
         while reply.chunks:
             chunk, more = reply.chunks.pop(), bool(reply.chunks) or self.unread
             await self.send({"type": "http.response.body", "body": chunk, "more_body": more})
+            if more:  # a client that reads as fast as this writes would never let go of the loop
+                await asyncio.sleep(0)
         if self.unread:
             if reply.status != 408:
                 await self._discard_body()

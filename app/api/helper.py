@@ -60,6 +60,8 @@ def serve() -> None:
     import app.api.routes  # noqa: F401  (so that the first request need not wait for it)
 
     reuse_freed_memory()
+    if sys.platform != "win32":
+        os.nice(5)  # on a busy machine, the worker and its small requests go first
     # Collecting while millions of lists are being made costs more than making them.
     gc.disable()
     with suppress(BrokenPipeError, struct.error):  # the pipe closed

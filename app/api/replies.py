@@ -9,7 +9,7 @@ import orjson
 
 from app.estimation.records import Record
 
-_PIECE = 8192
+_NUMBERS_A_PIECE, _RECORDS_A_PIECE = 8192, 512
 
 
 JSON = "application/json"
@@ -39,11 +39,10 @@ def encode(result: object) -> bytes:
 def encode_in_pieces(value: object) -> Iterator[bytes]:
     """The bytes of `encode`, with long lists cut up, so that one piece travels while the next is
     written and the whole is never held."""
-    if isinstance(value, np.ndarray | list) and len(value) > _PIECE:
-        for start in range(0, len(value), _PIECE):
-            yield (b"," if start else b"[") + memoryview(encode(value[start : start + _PIECE]))[
-                1:-1
-            ]
+    step = _NUMBERS_A_PIECE if isinstance(value, np.ndarray) else _RECORDS_A_PIECE
+    if isinstance(value, np.ndarray | list) and len(value) > step:
+        for start in range(0, len(value), step):
+            yield (b"," if start else b"[") + memoryview(encode(value[start : start + step]))[1:-1]
         yield b"]"
     elif isinstance(value, Record | dict):
         fields = value if isinstance(value, dict) else vars(value)
