@@ -1,5 +1,6 @@
 """The application: routes and middleware put together."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -33,6 +34,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         reuse_freed_memory()
+        gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
         async with Admission(settings) as admission:
             yield {"admission": admission}
 

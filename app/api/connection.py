@@ -1,15 +1,20 @@
-"""uvicorn's HTTP connection, with what ASGI cannot express: two time limits, and fewer packets.
+"""uvicorn's HTTP connection, with what ASGI cannot express.
 
 It is built on zttp because httptools drops the body of a request that offers an upgrade to
 HTTP/2, as Java's client and `curl --http2` do.
 """
 
 import asyncio
+import socket
+import sys
 from functools import cache
 from typing import Any, cast
+from urllib.parse import quote
 
 from uvicorn.protocols.http.zttp_impl import ZttpProtocol
 
+from app.api.problems import MEDIA_TYPE, problem
+from app.estimation.records import ErrorCode, Refusal
 from app.settings import Settings
 
 
@@ -39,38 +44,50 @@ class _Corked:
             self._transport.write(data)
 
 
+def _escaped(data: bytes) -> bytes:
+    """curl sends ?x=Größe as it was typed, which the parser would refuse."""
+    line, newline, rest = data.partition(b"\n")
+    return quote(line, safe=bytes(range(128))).encode() + newline + rest
+
+
 class Connection(ZttpProtocol):
     """Drops a client that stalls before its request's head is whole, or stops reading a reply."""
 
     _head_timer: asyncio.TimerHandle | None = None
-    _write_timer: asyncio.TimerHandle | None = None
-
-    def _abort_later(self) -> asyncio.TimerHandle:
-        return self.loop.call_later(_stall_seconds(), self.transport.abort)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _Corked(transport)))
-        # A connection that says nothing is idle, like one between requests.
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, transport.close
-        )
+        self._close_when_idle()
+        if sys.platform == "linux":  # only the kernel can tell a slow reader from a stalled one
+            limit = socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * _stall_seconds())
+            transport.get_extra_info("socket").setsockopt(*limit)
+
+    def _close_when_idle(self) -> None:
+        idle = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
+        self.timeout_keep_alive_task = idle
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self.cycle is None or self.cycle.response_complete:
-            self._head_timer = self._head_timer or self._abort_later()
-        elif self._head_timer:
-            self._head_timer.cancel()
-            self._head_timer = None
+        cycle = self.cycle
+        in_body = cycle is not None and cycle.more_body
+        super().data_received(data if in_body or data[:4096].isascii() else _escaped(data))
+        if self.cycle is not cycle:
+            if self._head_timer:
+                self._head_timer.cancel()
+                self._head_timer = None
+        elif cycle is None or cycle.response_complete:
+            if in_body:  # the rest of a body that was answered unread
+                self._close_when_idle()
+            elif not self._head_timer:
+                self._head_timer = self.loop.call_later(_stall_seconds(), self.transport.abort)
 
-    def pause_writing(self) -> None:
-        super().pause_writing()
-        self._write_timer = self._abort_later()
-
-    def resume_writing(self) -> None:
-        super().resume_writing()
-        if self._write_timer:
-            self._write_timer.cancel()
+    def send_400_response(self, msg: str) -> None:
+        detail = "The request is not valid HTTP/1.1. Percent-encode any spaces in the URL."
+        (body,) = problem(Refusal(ErrorCode.MALFORMED_BODY, detail)).chunks
+        head = (
+            f"HTTP/1.1 400 Bad Request\r\ncontent-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}"
+        )
+        self.transport.write(f"{head}\r\nconnection: close\r\n\r\n".encode() + body)
+        self.transport.close()
 
     def _unsupported_upgrade_warning(self) -> None:
         """An offer of HTTP/2 is declined in silence: some clients make it on every request."""

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_type_hints
 
+import numpy as np
+
 from app.api.decoding import decode
 from app.api.limits import too_many_bytes
 from app.api.problems import problem
@@ -18,7 +20,8 @@ from app.settings import Settings
 
 SMALL_BYTES = 512 * 1024
 SMALL_MICROSECONDS = 10_000
-"""A request within both of these is answered at once, on the event loop."""
+_SMALL_RECORDS = 10_000
+"""A request within all of these is answered at once, on the event loop."""
 
 Handler = Callable[..., Any]
 
@@ -61,6 +64,15 @@ def _unzip(body: bytes, limit: int) -> bytes:
         raise Refusal(ErrorCode.MALFORMED_BODY, detail) from None
 
 
+def _has_many_records(body: bytes, is_file: bool) -> bool:
+    """A line of a file, a pair or a point can cost ten times what a number in a column does."""
+    if len(body) < 2 * _SMALL_RECORDS:
+        return False
+    codes = np.frombuffer(body, np.uint8)
+    starts = codes <= ord("\r") if is_file else codes | 0x20 == ord("{")  # the latter also finds [
+    return bool(np.count_nonzero(starts) > _SMALL_RECORDS)
+
+
 def _arguments(job: Job, body: bytes, settings: Settings, only_if_small: bool) -> dict[str, Any]:
     types = parameters(job.handler)
     arguments: dict[str, Any] = {}
@@ -73,8 +85,8 @@ def _arguments(job: Job, body: bytes, settings: Settings, only_if_small: bool) -
         body = _unzip(body, SMALL_BYTES if only_if_small else settings.max_body_bytes)
         if len(body) > settings.max_body_bytes:
             raise too_many_bytes(settings)
-        if only_if_small and len(body) > SMALL_BYTES:
-            raise Heavy
+    if only_if_small and (len(body) > SMALL_BYTES or _has_many_records(body, "file" in types)):
+        raise Heavy
     if "request" in types:
         arguments["request"] = validate(types["request"], decode(body, settings))
     for argument in arguments.values():

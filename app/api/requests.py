@@ -21,8 +21,8 @@ from app.estimation.sample import Labels, Sample
 _EXAMPLE: dict[str, Any] = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]}
 _EXAMPLE_MODEL = json.loads(
     """{"version": 1, "pivot": 3.5, "pivot_low": 0, "level": 7.07, "level_low": 0, "slope": 2.03,
-    "waist": 0, "waist_std_error": 0.08, "slope_std_error": 0.05, "ser": 0.2, "df": 4,
-    "confidence": 0.95, "weighted": false, "x_min": 1, "x_max": 6}"""
+    "slope_low": 0, "waist": 0, "waist_std_error": 0.08, "slope_std_error": 0.05,
+    "ser": 0.2, "df": 4, "confidence": 0.95, "weighted": false, "x_min": 1, "x_max": 6}"""
 )
 
 

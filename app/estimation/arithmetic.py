@@ -12,7 +12,8 @@ PerSample: TypeAlias = Any
 """A scalar for one sample, a `(batch,)` array for many."""
 
 EPSILON = 2.0**-52
-NAN = np.float64("nan")
+NAN, ZERO = np.float64("nan"), np.float64(0)
+"""As numpy scalars, which do not raise on a division by zero."""
 CACHE_CELLS = 16_384
 """How many doubles to work on at once, so that the temporaries stay in the cache."""
 

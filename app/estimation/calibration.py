@@ -81,7 +81,9 @@ def calibrate(
     require_in_range("y", observed)
     error = new_error(model, weights, observed, "y")
     rise = (observed - model.level) - model.level_low
-    x: Any = model.pivot + (model.pivot_low + rise / (model.slope or NAN))
+    slope = model.slope or NAN
+    x: Any = model.pivot + rise / slope
+    x += model.gap(x, observed) / slope
     t = critical_t(model.df, confidence or model.confidence)
     kind, lower, upper = _fieller(model, rise, number(error), t)
 

@@ -37,6 +37,7 @@ class Flaw(Enum):
     X_RANGE = ErrorCode.OUT_OF_RANGE, _RANGE.format("x")
     Y_RANGE = ErrorCode.OUT_OF_RANGE, _RANGE.format("y")
     WEIGHT_RANGE = ErrorCode.OUT_OF_RANGE, _RANGE.format("the weights")
+    WEIGHTLESS_RANGE = ErrorCode.OUT_OF_RANGE, _RANGE.format("the rows of weight 0")
     X_PRECISION = ErrorCode.INSUFFICIENT_PRECISION, _PRECISION.format("x")
     Y_PRECISION = ErrorCode.INSUFFICIENT_PRECISION, _PRECISION.format("y")
     TOO_FEW_CLUSTERS = (

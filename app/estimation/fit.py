@@ -15,7 +15,7 @@ from app.estimation.arithmetic import (
     quietly,
     total,
 )
-from app.estimation.checks import Flaw, Flaws, checked_line, refuse_first, require_in_range
+from app.estimation.checks import LARGEST, Flaw, Flaws, checked_line, refuse_first
 from app.estimation.covariance import Clusters, Covariance, default_lags, sandwich
 from app.estimation.inference import Options, Summary, conclude, explain
 from app.estimation.line import Leverage, Line
@@ -48,6 +48,7 @@ def summary_of(line: Line) -> Summary:
         level_low=line.level_low,
         intercept=line.intercept,
         slope=line.slope,
+        slope_low=line.slope_low,
         sxx=line.sxx,
         ssr=line.ssr,
         constant_y=line.constant_y,
@@ -102,13 +103,9 @@ def require_consistent(sample: Sample, options: Options) -> None:
     raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name,))
 
 
-def weightless_rows(sample: Sample) -> Indices:
-    """The rows that take no part in the fit but get a predicted value."""
-    rows = sample.weightless()
-    if len(rows):
-        for name, column in (("x", sample.x), ("y", sample.y)):
-            require_in_range(name, np.where(sample.weights == 0, np.nan_to_num(column), 0))
-    return rows
+def beyond_range(sample: Sample, rows: Indices) -> Indices:
+    """Those of the rows that are too large to get a predicted value and a residual."""
+    return rows[np.maximum(abs(sample.x[rows]), abs(sample.y[rows])) > LARGEST]
 
 
 @quietly
@@ -121,12 +118,15 @@ def fit(sample: Sample, options: Options | None = None) -> Fit:
     result = explain(conclude(summary, options), summary, sample.x_name, sample.y_name)
     result.n_dropped = len(sample.incomplete)
     result.warnings += sample.caveats()
+    weightless = sample.weightless()
+    if len(weightless) and len(beyond_range(sample, weightless)):
+        raise Flaw.WEIGHTLESS_RANGE.refusal()
     if options.per_row:
         residuals: Any = sample.line_up(line.residuals)
         predicted = sample.y - residuals
-        if len(rows := weightless_rows(sample)):
-            predicted[rows] = result.model.height(sample.x[rows])
-            residuals[rows] = result.model.gap(sample.x[rows], sample.y[rows])
+        if len(weightless):
+            predicted[weightless] = result.model.height(sample.x[weightless])
+            residuals[weightless] = result.model.gap(sample.x[weightless], sample.y[weightless])
         result.predicted, result.residuals = predicted, residuals
     return result
 

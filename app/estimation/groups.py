@@ -8,7 +8,7 @@ import numpy as np
 
 from app.estimation.arithmetic import CACHE_CELLS, Array, Indices, quietly
 from app.estimation.checks import Flaw, line_flaws
-from app.estimation.fit import require_consistent, summarise, weightless_rows
+from app.estimation.fit import beyond_range, require_consistent, summarise
 from app.estimation.inference import Options, Summary, conclude, explain
 from app.estimation.line import Line
 from app.estimation.model import Model
@@ -131,7 +131,7 @@ def _per_row(
     place = place[labels.codes]
     residuals[place < 0] = np.nan
     predicted = sample.y - residuals
-    rows = weightless_rows(sample)
+    rows = sample.weightless()
     rows = rows[place[rows] >= 0]
     if models is not None and len(rows):
         model = _select(models, place[rows])
@@ -147,6 +147,10 @@ def fit_groups(sample: Sample, labels: Labels, options: Options) -> GroupedFit:
     errors = np.full(len(labels.keys), GroupError(*Flaw.TOO_FEW_ROWS.value))
     residuals = np.full(len(labels), np.nan)
     parts = _fit_batches(sample, labels, options, errors, residuals)
+    overflowing = labels.codes[beyond_range(sample, sample.weightless())]
+    errors[overflowing[~errors[overflowing].astype(bool)]] = GroupError(
+        *Flaw.WEIGHTLESS_RANGE.value
+    )
     incomplete = _incomplete_rows(sample, labels)
     if not sample.drop_missing:
         for group, rows in incomplete.items():

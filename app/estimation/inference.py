@@ -58,6 +58,7 @@ class Summary(Record):
     level_low: PerSample
     intercept: PerSample
     slope: PerSample
+    slope_low: PerSample
     sxx: PerSample
     ssr: PerSample
     constant_y: PerSample
@@ -140,6 +141,7 @@ def _model(
         level=line.level,
         level_low=line.level_low,
         slope=line.slope,
+        slope_low=line.slope_low,
         waist=spread[0],
         waist_std_error=spread[1],
         slope_std_error=spread[2],

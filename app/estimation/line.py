@@ -9,6 +9,7 @@ import numpy as np
 
 from app.estimation.arithmetic import (
     EPSILON,
+    ZERO,
     Array,
     PerSample,
     anywhere,
@@ -54,6 +55,8 @@ class Regressor:
         mean of what the first leaves.
         """
         high = self.mean(values)
+        if self.weights is not None:  # a row that outweighs all others must be the mean exactly
+            high = high + self.mean(values - high)
         deviations = values - high
         low = self.mean(deviations)
         deviations -= low
@@ -88,8 +91,16 @@ class Line(Regressor):
         self.constant_x = self.x_min == self.x_max if intercept else self.x_size == 0
         self.constant_y = self.y_min == self.y_max if intercept else self.y_size == 0
 
+        self.slope: PerSample
+        self.slope_low: PerSample
         gaps = self._solve()
         self.ssr = self._sum_of_squares()
+        # A slope that is within the rounding of its own sum is 0, and has no sign.
+        flat = abs(self.slope) <= EPSILON * (self.ssr / self.sxx) ** 0.5
+        self.slope, self.slope_low = (
+            choose(flat, ZERO, self.slope),
+            choose(flat, 0.0, self.slope_low),
+        )
         self.rounding = EPSILON * (self.y_size + abs(self.slope) * self.x_size)
         """The largest residual that the inputs' own rounding could cause."""
         # The sum of squares, already at hand, rules out a perfect fit in all but rare samples.
@@ -112,7 +123,7 @@ class Line(Regressor):
         slope_step = self.slope_of(self.residuals)
         self.residuals -= slope_step * self.dx
 
-        self.slope = slope + slope_step
+        self.slope, self.slope_low = two_sum(slope, slope_step)
         self.intercept = intercept + (level_step - slope_step * (self.pivot + self.pivot_low))
         level_step += slope * self.pivot_low - exact_gap(self.pivot, level, intercept, slope)
         self.level, self.level_low = two_sum(level, level_step)

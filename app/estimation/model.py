@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from app.estimation.arithmetic import PerSample
+from app.estimation.arithmetic import PerSample, exact_gap, two_sum
 from app.estimation.checks import LARGEST
 from app.estimation.covariance import Spread
 from app.estimation.records import ErrorCode, Maybe, Record, Refusal
@@ -25,7 +25,9 @@ class Model(Record):
     level_low: float
     """The digits of that height that do not fit in `level`."""
     slope: float
-    """ŷ = level + level_low + slope·d, where d = x − pivot − pivot_low."""
+    """ŷ = level + slope·d, where d = x − pivot, and each of the three includes its low part."""
+    slope_low: float
+    """The digits of the slope that do not fit in `slope`."""
     waist: Maybe
     """The d at which the confidence band is narrowest."""
     waist_std_error: Maybe
@@ -48,12 +50,15 @@ class Model(Record):
     def offset(self, x: PerSample) -> PerSample:
         return (x - self.pivot) - self.pivot_low
 
-    def height(self, x: PerSample) -> PerSample:
-        return self.level + (self.level_low + self.slope * self.offset(x))
-
     def gap(self, x: PerSample, y: PerSample) -> PerSample:
-        """y - ŷ, without rounding ŷ first."""
-        return (y - self.level) - (self.level_low + self.slope * self.offset(x))
+        """y - ŷ, with all its digits however far x is from the pivot."""
+        run, run_low = two_sum(x, -self.pivot)
+        rise, rise_low = two_sum(y, -self.level)
+        low_parts = self.slope * (run_low - self.pivot_low) + self.slope_low * run + self.level_low
+        return exact_gap(run, rise, low_parts - rise_low, self.slope)
+
+    def height(self, x: PerSample) -> PerSample:
+        return 0.0 - self.gap(x, 0.0)
 
     def spread(self) -> Spread:
         return Spread(*map(number, (self.waist, self.waist_std_error, self.slope_std_error)))
@@ -75,6 +80,7 @@ def require_sound(model: Model) -> None:
         "level": abs(model.level) > 2 * LARGEST,
         "level_low": abs(model.level_low) > 1e-15 * abs(model.level),
         "slope": abs(model.slope) > LARGEST**3,
+        "slope_low": abs(model.slope_low) > 1e-15 * abs(model.slope),
         "waist": abs(spread.waist) > LARGEST**2,
         "waist_std_error": spread.waist_std_error < 0 or spread.waist_std_error > LARGEST**3,
         "slope_std_error": spread.slope_std_error <= 0 or spread.slope_std_error > LARGEST**3,

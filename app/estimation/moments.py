@@ -8,6 +8,7 @@ import numpy as np
 from app.estimation.arithmetic import (
     EPSILON,
     NAN,
+    ZERO,
     Array,
     PerSample,
     dot,
@@ -54,9 +55,19 @@ def _require_possible(parts: Moments) -> None:
     )
 
 
-def _beyond_rounding(squares: PerSample, n: int, mean: PerSample) -> PerSample:
-    """A sum of squares, or 0 where the rounding of an engine's means could account for it."""
-    return np.float64(0) if (squares / n) ** 0.5 <= 2 * EPSILON * abs(mean) else squares
+def _within_rounding(squares: PerSample, n: int, mean: PerSample) -> bool:
+    """Whether the rounding of an engine's means could account for a sum of squares."""
+    return bool((squares / n) ** 0.5 <= 2 * EPSILON * abs(mean))
+
+
+def _require_precise(
+    mean_x: PerSample, x_variance: PerSample, mean_y: PerSample, y_variance: PerSample
+) -> None:
+    """The checks of a column's bounds, on those of values that are spread evenly."""
+    x_reach, y_reach = (3 * x_variance) ** 0.5, (3 * y_variance) ** 0.5
+    refuse_first(
+        column_flaws(mean_x - x_reach, mean_x + x_reach, mean_y - y_reach, mean_y + y_reach)
+    )
 
 
 def _shifted(offset: float, high: PerSample, low: PerSample) -> tuple[PerSample, PerSample]:
@@ -69,19 +80,16 @@ def _merge(parts: Moments, x_offset: float, y_offset: float) -> tuple[Summary, P
     n = int(total(parts.n))
     between = Regressor(parts.mean_x, parts.n, intercept=True)
     mean_y, mean_y_low, dy = between.centre(parts.mean_y)
-    sxx = _beyond_rounding(total(parts.sxx) + between.sxx, n, between.pivot)
-    syy = _beyond_rounding(total(parts.syy) + dot(parts.n * dy, dy), n, mean_y)
+    sxx = total(parts.sxx) + between.sxx
+    syy = total(parts.syy) + dot(parts.n * dy, dy)
+    _require_precise(between.pivot, sxx / n, mean_y, syy / n)
+    if _within_rounding(sxx, n, between.pivot):
+        sxx = ZERO
     sxy = total(parts.sxy) + dot(between.weighted_dx, dy)
-    slope = sxy / sxx if sxx and syy else np.float64(0)
+    slope = sxy / sxx if sxx and syy else ZERO
     pivot, pivot_low = _shifted(x_offset, between.pivot, between.pivot_low)
     level, level_low = _shifted(y_offset, mean_y, mean_y_low)
-
-    # Half the range, were the values spread evenly; it stands in for the bounds in the checks.
-    x_reach, y_reach = (3 * sxx / n) ** 0.5, (3 * syy / n) ** 0.5
-    x_centre, y_centre = between.pivot, mean_y
-    refuse_first(
-        column_flaws(x_centre - x_reach, x_centre + x_reach, y_centre - y_reach, y_centre + y_reach)
-    )
+    ssr = max(syy - slope * sxy, ZERO)
     return Summary(
         n=n,
         total_weight=float(n),
@@ -91,10 +99,11 @@ def _merge(parts: Moments, x_offset: float, y_offset: float) -> tuple[Summary, P
         level_low=level_low,
         intercept=exact_gap(pivot, level, 0.0, slope) + (level_low - slope * pivot_low),
         slope=slope,
+        slope_low=0.0,
         sxx=sxx,
-        ssr=max(syy - slope * sxy, np.float64(0)),
+        ssr=ssr,
         constant_y=syy == 0,
-        perfect=False,
+        perfect=_within_rounding(ssr, n, mean_y),
     ), syy
 
 
@@ -113,6 +122,7 @@ def _through_origin(line: Summary, syy: PerSample) -> Summary:
         sxx=sxx,
         ssr=line.ssr + line.n * line.intercept**2 * (line.sxx / sxx),
         constant_y=line.constant_y and line.level == 0,
+        perfect=False,
         correlation=np.clip(correlation, -1, 1),
     )
 
@@ -138,10 +148,11 @@ def fit_moments(
         raise Flaw.CONSTANT_X.refusal()
 
     exact = line.constant_y or line.n == 1 + options.intercept
-    unresolved = line.ssr < _RESOLUTION * (line.ssr + line.slope * line.sxx * line.slope)
+    tss = line.ssr + line.slope * line.sxx * line.slope
+    unresolved = line.perfect or line.ssr < _RESOLUTION * tss
     line.perfect = exact or unresolved
     if exact:
-        line.ssr = np.float64(0)
+        line.ssr = ZERO
     answer = conclude(line, replace(options, covariance=Covariance.CLASSICAL))
     explain(answer, line, x_name, y_name)
     if unresolved and not exact:

@@ -96,8 +96,8 @@ _MESSAGES = {
     "inference is undefined.",
     WarningCode.LEVERAGE_ONE: "One row alone sets the slope, so its error cannot be seen, and "
     "all but classical inference is undefined.",
-    WarningCode.DEGENERATE_COVARIANCE: "The scores of a coefficient vanish, so this covariance "
-    "gives it no standard error. Choose another covariance.",
+    WarningCode.DEGENERATE_COVARIANCE: "The scores of a coefficient vanish, or are lost to "
+    "rounding beside a far outlier, so this covariance gives it no standard error.",
     WarningCode.FEW_CLUSTERS: "With fewer than 30 clusters, cluster-robust standard errors tend "
     "to be too small.",
     WarningCode.STRONG_AUTOCORRELATION: "Neighbouring residuals have a correlation above 0.5, "

@@ -116,8 +116,8 @@ def _distribution(
     truth: float, misses: Array, asymptotic_std: float, coverage: Array
 ) -> SamplingDistribution:
     bias, std, _ = mean_std(misses)
-    counts, edges = np.histogram(misses, _BINS)
-    histogram = Histogram((truth + edges).tolist(), counts.tolist())
+    counts, edges = np.histogram(misses - bias, _BINS)
+    histogram = Histogram((truth + bias + edges).tolist(), counts.tolist())
     return SamplingDistribution(
         truth + bias, bias, std, asymptotic_std, histogram, Coverage(*coverage)
     )

@@ -15,7 +15,6 @@ from app.estimation.student import two_sided_p
 
 _COLLINEAR = 1e-9
 """What is left of a column, as a part of its length, when it is taken to add nothing."""
-_NO_SPARE_ROWS = "there are too few rows"
 
 
 @dataclass
@@ -86,6 +85,31 @@ def _polynomials(centred: Regressor, degree: int) -> list[Array]:
     return basis
 
 
+def _deleted_residuals(residuals: Array, basis: list[Array]) -> Array:
+    """Each residual over 1 - h, as HC3 needs."""
+    slack: Any = 1 - sum(column * column for column in basis)
+    deleted: Array = residuals / slack
+    # Near leverage 1 both have cancelled, but what the basis leaves of the row's indicator has not.
+    for row in np.flatnonzero(slack < 1e-4):
+        indicator = (np.arange(len(slack)) == row).astype(np.float64)
+        left = _remainder(_remainder(indicator, basis), basis)
+        if not dot(left, left) > _COLLINEAR**2:
+            raise Untestable("a row has leverage 1 in the cubic")
+        deleted[row] = dot(left, residuals) / dot(left, left)
+    return deleted
+
+
+def _wald(a: float, b: float, a_scores: Array, b_scores: Array, floor: float) -> float:
+    """The Wald form of two estimates, with their scores made orthogonal in place of an inverse."""
+    a_meat = dot(a_scores, a_scores)
+    overlap = dot(a_scores, b_scores) / a_meat
+    b_scores = b_scores - overlap * a_scores
+    b_meat = dot(b_scores, b_scores)
+    if not (a_meat > floor and b_meat > floor):
+        raise Untestable("the scores of the cubic vanish")
+    return float(a**2 / a_meat + (b - overlap * a) ** 2 / b_meat)
+
+
 class Residuals:
     """The residuals of a line that is not perfect, and the tests that can be run on them."""
 
@@ -116,20 +140,11 @@ class Residuals:
         rest = _remainder(scaled, basis[2:])
         if self._vanishes(dot(rest, rest)):
             raise Certain("a curve fits the points exactly")
-        slack = 1 - sum(column * column for column in basis)
-        if np.min(slack) < _COLLINEAR:
-            raise Untestable("a row has leverage 1 in the cubic")
-        # The Wald form, with the two scores made orthogonal so that no matrix is inverted.
-        deleted = rest / slack
-        first, second = square * deleted, cube * deleted
-        first_meat = dot(first, first)
-        overlap = dot(first, second) / first_meat
-        second -= overlap * first
-        second_meat = dot(second, second)
-        if not min(first_meat, second_meat) > _COLLINEAR**2 * dot(rest, rest) / line.n:
-            raise Untestable("the scores of the cubic vanish")
-        on_square, on_cube = dot(square, scaled), dot(cube, scaled)
-        wald = on_square**2 / first_meat + (on_cube - overlap * on_square) ** 2 / second_meat
+        deleted = _deleted_residuals(rest, basis)
+        floor = _COLLINEAR**2 * dot(rest, rest) / line.n
+        wald = _wald(
+            dot(square, scaled), dot(cube, scaled), square * deleted, cube * deleted, floor
+        )
         return _f(wald / 2, 2, line.n - 4)
 
     def lack_of_fit(self) -> HypothesisTest | None:
@@ -157,8 +172,10 @@ class Residuals:
         if not self._variance_basis:
             self._variance_basis = _polynomials(Regressor(line.x, None, intercept=True), 2)
         columns = self._variance_basis[1 : min(degree + 1, self.distinct)]
+        if len(columns) < min(degree, self.distinct - 1):
+            raise Untestable("one x is so far out that x² cannot be told from x")
         if line.n <= len(columns) + 1:
-            raise Untestable(_NO_SPARE_ROWS)
+            raise Untestable("there are too few rows")
         _, std, squares = mean_std(self.standard * self.standard)
         if std <= 4 * self.noise * (line.total_weight / line.ssr) ** 0.5:
             raise Untestable("the residuals are all of one size")

@@ -3,10 +3,11 @@
 import re
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
 
 from app.formats.layout import MONTH
-from app.formats.options import TimeUnit, unreadable
+from app.formats.options import TimeUnit, printable, unreadable
 from app.formats.table import Column, first_unread
 
 _SECONDS = {
@@ -25,7 +26,7 @@ _DATES = {
     r"\d\d?(\. ?)\d\d?\1\d{4}": [r"%d\1%m\1%Y"],
     r"\d\d?\.\d\d?\.\d\d": ["%d.%m.%y"],
     r"\d\d?([-/])\d\d?\1\d{4}": [r"%d\1%m\1%Y", r"%m\1%d\1%Y"],
-    r"\d\d?/\d\d?/\d\d": ["%d/%m/%y", "%m/%d/%y"],
+    r"\d\d?/\d\d?/\d\d": ["%d/%m/%y", "%m/%d/%y", "%y/%m/%d"],
     r"\d\d?-\d\d?-\d\d": ["%d-%m-%y", "%m-%d-%y", "%y-%m-%d"],
     rf"\d\d?([-/. ]{{0,2}}){MONTH}([-/., ]{{0,2}})\d{{4}}": [r"%d\1%B\2%Y"],
     rf"\d\d?([-/ ]?){MONTH}([-/ ]?)\d\d": [r"%d\1%B\2%y"],
@@ -38,6 +39,13 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 _TIME_FORMATS_A_COLUMN = 6
+# What people and spreadsheets write, and strptime does not take.
+_RESPELLINGS = {
+    "[\u00a0\u202f]": " ",
+    r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ": "",
+    r"(?i)\bsept\b": "Sep",
+    r"(?i)\b([a-z]{3})\. ": r"\1 ",
+}
 
 
 def _microseconds(year: int) -> int:
@@ -54,9 +62,16 @@ def _time_format(cell: str) -> str:
     return gap + clock + (noon[:-2] + "%p" if noon else "") + space + zone
 
 
+def _respelt(cell: str) -> str:
+    cell = cell[:100]
+    for old, new in _RESPELLINGS.items():
+        cell = re.sub(old, new, cell)
+    return cell
+
+
 def formats(cell: str) -> list[str]:
     """The formats that a cell's date could be in; none if it is no date."""
-    date = _TIME.sub("", cell[:100])
+    date = _TIME.sub("", _respelt(cell))
     for shape, templates in _DATES.items():
         if match := re.fullmatch(shape, date, re.IGNORECASE):
             return [match.expand(template) for template in templates]
@@ -72,8 +87,8 @@ def _parse(cells: pl.Series, pattern: str) -> pl.Series:
         detail = "date_format cannot be used. Give a whole date in strftime's codes, as %d/%m/%Y."
         raise unreadable(detail) from None
     values = parsed.cast(pl.Int64)
-    # %Y would take 26 for the year 26; and a two-digit 55 could be 1955 as well as 2055.
-    doubtful = values >= _microseconds(2050) if "%y" in pattern else values < _microseconds(1000)
+    # %Y would take 26 for the year 26; and a two-digit 45 could be 1945 as well as 2045.
+    doubtful = values >= _microseconds(2040) if "%y" in pattern else values < _microseconds(1000)
     return values.set(doubtful, None) if doubtful.any() else values
 
 
@@ -91,9 +106,20 @@ def _parse_with_any_time(cells: pl.Series, date_format: str) -> pl.Series:
 
 
 def _readings(cells: pl.Series, date_format: str | None) -> dict[str, pl.Series]:
-    if date_format:
+    first = cells.drop_nulls()[0]
+    if date_format and re.search(
+        "%[-_.0-9]*[HIklTRXrcsf+]", date_format
+    ):  # it has a time of its own
         return {date_format: _parse(cells, date_format.replace(".%f", "%.f"))}
-    return {each: _parse_with_any_time(cells, each) for each in formats(cells.drop_nulls()[0])}
+    if not date_format and re.search("(?i)[a-z]{3}|[^ -~]", first):
+        for old, new in _RESPELLINGS.items():
+            cells = cells.str.replace_all(old, new.replace(r"\1", "${1}"))
+    patterns = [date_format] if date_format else formats(first)
+    return {each: _parse_with_any_time(cells, each) for each in patterns}
+
+
+def _span(values: pl.Series) -> float:
+    return float(np.ptp(values.drop_nulls().to_numpy()))
 
 
 def read(column: Column, cells: pl.Series, date_format: str | None, unit: TimeUnit) -> pl.Series:
@@ -102,8 +128,14 @@ def read(column: Column, cells: pl.Series, date_format: str | None, unit: TimeUn
     whole = [each for each, row in unread.items() if row is None]
     if not whole:
         furthest = max(unread, key=lambda each: unread[each] or 0)
-        cause = f"is not a date in the format {furthest}, with a year that is beyond doubt."
-        raise column.refusal(unread[furthest] or 0, f"{cause} Correct it, or give date_format.")
+        raise column.refusal(
+            unread[furthest] or 0,
+            f"is not a date in the format {printable(furthest)}. Correct it, or give date_format. "
+            "A year from 40 to 69 needs four digits.",
+        )
+    # Nearly every dd/mm/yy is also a yy/mm/dd. That is a rival only if its dates lie closer.
+    if whole[-1].startswith("%y") and _span(readings[whole[-1]]) > _span(readings[whole[0]]):
+        whole.pop()
     values = readings[whole[0]]
     for other in whole[1:]:
         if not values.equals(readings[other]):

@@ -12,8 +12,11 @@ from typing import NamedTuple
 from app.estimation.records import ErrorCode, Refusal
 from app.formats.options import unreadable
 
-MISSING = ("", "na", "n/a", "nan", "#n/a", "null")
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MISSING = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "#n/a", "NULL", "null"]
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
 TOTAL = (
     r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)|sum|summe|somme|suma|gesamt\w*|insgesamt"
     r"|итого|合计|合計"
@@ -28,9 +31,10 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _DECLARED = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
 _VALUE = re.compile(
     rf"[-+−($€£ ]*(?:[.,]?\d[\d\s.,'’:/etz+-]*(?:[%$€£)]|[ap]m|utc)?|inf|infinity)"
-    rf"|(?:\d\d?\W{{0,2}})?{MONTH}\W{{0,2}}\d.*",
+    rf"|(?:[a-z]{{3,9}}, )?(?:\d{{1,4}}\W{{0,2}})?{MONTH}\W{{0,2}}\d.*",
     re.IGNORECASE,
 )
+_NOT_A_QUANTITY = re.compile(rf":|\d[-/]\d|\d\.\d\d?\.\d|{MONTH}", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -84,7 +88,7 @@ class Layout:
 def _values(row: Row) -> int:
     """How many cells look like data and not like names."""
     cells = (cell[:100] for cell in row.cells[:MAX_COLUMNS] if cell)
-    return sum(bool(_VALUE.fullmatch(cell)) or cell.lower() in MISSING for cell in cells)
+    return sum(bool(_VALUE.fullmatch(cell)) or cell in MISSING for cell in cells)
 
 
 def _filled(row: Row) -> int:
@@ -102,64 +106,87 @@ def _head(text: str, separator: str, first_line: int) -> list[Row]:
     return head
 
 
-def _plausibility(head: list[Row]) -> tuple[int, int]:
-    """How many records a separator splits into data, and how many into equally many cells."""
+def _is_data(row: Row) -> bool:
+    """Two values, and not all dates and times, which export notes are made of."""
+    quantities = [cell for cell in row.cells if not _NOT_A_QUANTITY.search(cell[:100])]
+    return _values(row) > 1 and _values(row._replace(cells=quantities)) > 0
+
+
+def _plausibility(head: list[Row], separator: str, wanted: set[str]) -> tuple[bool, int, int]:
+    """Whether a separator finds the wanted names, and how many records it splits into data,
+    and into equally many cells."""
     split = [row for row in head if len(row.cells) > 1]
-    widths = Counter(len(row.cells) for row in split)
-    return sum(_values(row) > 0 for row in split), max(widths.values(), default=0)
+    preferred = _SEPARATORS.partition(separator)[0]
+    clean = [row for row in split if not any(mark in "".join(row.cells) for mark in preferred)]
+    return (
+        bool(wanted) and any(wanted <= set(map(folded, row.cells)) for row in split),
+        sum(_values(row) > 0 for row in clean),
+        max(Counter(len(row.cells) for row in split).values(), default=0),
+    )
 
 
 def _unpadded(text: str, separator: str) -> str:
     """Spaces outside the quotes of a cell would hide the quotes."""
     if '"' not in text or not (f'{separator} "' in text or '" ' in text or '  "' in text):
         return text
-    edge = f"[{re.escape(separator)}\n]"
-    return re.sub(rf'(?<={edge}) +(?=")|(?<=") +(?={edge}|\Z)', "", text)
+    edge = f"{re.escape(separator)}\n"
+    return re.sub(rf'(?<![^{edge}]) *+("(?:[^"]++|"")*+") *+(?![^{edge}])', r"\1", text)
+
+
+def _could_be_names(row: Row) -> bool:
+    """Unlike `<0.5`, `#DIV/0!`, `1 kg` or a repeated `n.d.`, which are data that need mending."""
+    cells = [cell for cell in row.cells if cell]
+    return len(set(cells)) > 1 and not all(re.match(r"[\d<>#≤≥~?-]", cell) for cell in cells)
 
 
 def _header(head: list[Row], wanted: set[str]) -> Row | None:
     """The last row of names above the data, or else the first row that has the wanted names."""
-    data = next((i for i, row in enumerate(head) if _values(row) > 1), len(head))
-    names = [row for row in head[:data] if _filled(row) > 1 and not _values(row)]
+    data = next((i for i, row in enumerate(head) if _is_data(row)), len(head))
+    texts = [row for row in head[:data] if _filled(row) > 1 and not _values(row)]
+    names = [row for row in texts if _could_be_names(row)] or texts[:1]
     likely = names[-1:] if data < len(head) else names[:1]
     for row in likely + head:
         if wanted <= set(map(folded, row.cells)) and (wanted or likely):
             return row
-        if _values(row) == _filled(row) > 1:
+        if _values(row) == _filled(row) and _is_data(row):
             break  # rows of data are never passed over as notes
     return likely[0] if likely else None
 
 
-def find(text: str, wanted: list[str]) -> Layout:
-    """The layout of a text whose lines end in a line feed."""
-    declared = _DECLARED.match(text)
-    first_line = 2 if declared else 1
-    start = text[:1_000_000]
+def _without_header(text: str, separator: str, head: list[Row]) -> Layout:
+    first = next((i for i, row in enumerate(head) if _values(row) or _filled(row) > 1), None)
+    if first is None:
+        raise unreadable(
+            "No table was found. Send columns parted by commas, semicolons or tabs, with every "
+            "quote closed."
+        )
+    width = len(head[first].cells)
+    return Layout(
+        text, separator, [f"column_{i + 1}" for i in range(width)], False, head[first].line
+    )
+
+
+def find(text: str, names: list[str]) -> Layout:
+    """The layout of a text whose lines end in a line feed, given the names that it should have."""
+    wanted, declared, start = set(map(folded, names)), _DECLARED.match(text), text[:1_000_000]
     separators = [declared[1]] if declared else [s for s in _SEPARATORS if s in start] or [","]
-    heads = {s: _head(_unpadded(start, s), s, first_line) for s in separators}
+    heads = {s: _head(_unpadded(start, s), s, 2 if declared else 1) for s in separators}
     separator = separators[0]
     if len(separators) > 1:
-        separator = max(heads, key=lambda s: _plausibility(heads[s]))
+        separator = max(heads, key=lambda s: _plausibility(heads[s], s, wanted))
     text, head = _unpadded(text, separator), heads[separator]
-
-    header = _header(head, set(map(folded, wanted)))
-    if header:
-        layout = Layout(text, separator, header.cells, True, header.next_line)
-    else:
-        first = next((row for row in head if _values(row) or _filled(row) > 1), None)
-        if first is None:
-            next(rows(text, separator, first_line), None)  # a broken quote is the likelier cause
-            raise unreadable(
-                "No table was found. Send columns parted by commas, semicolons or tabs."
-            )
-        width = Counter(len(row.cells) for row in head if row.line >= first.line).most_common()[0][
-            0
-        ]
-        names = [f"column_{i + 1}" for i in range(width)]
-        layout = Layout(text, separator, names, False, first.line)
-    if len(layout.header) > MAX_COLUMNS:
+    if max((len(row.cells) for row in head), default=0) > MAX_COLUMNS:
         detail = (
             f"There are too many columns: the limit is {MAX_COLUMNS:,}. Send only those needed."
         )
         raise Refusal(ErrorCode.TOO_LARGE, detail)
-    return layout
+    if header := _header(head, wanted):
+        return Layout(text, separator, header.cells, True, header.next_line)
+    return _without_header(text, separator, head)
+
+
+def swallows_rows(row: Row, separator: str, width: int) -> bool:
+    """Whether a quoted cell holds whole rows of data, as between two ditto marks."""
+    lines = (line for cell in row.cells if "\n" in cell for line in cell.split("\n"))
+    inner = (row._replace(cells=line.split(separator)) for line in lines)
+    return any(len(each.cells) >= width - 1 and _is_data(each) for each in inner)

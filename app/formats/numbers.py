@@ -17,7 +17,7 @@ def _grouped(mark: str) -> str:
 
 
 _NUMBER = {
-    mark: re.compile(rf"{_grouped(mark)}|[+-]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][+-]?\d+)?")
+    mark: re.compile(rf"{_grouped(mark)}|[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?")
     for mark in _OTHER
 }
 
@@ -83,7 +83,8 @@ def readings(column: Column, cells: pl.Series, decimal: str | None) -> dict[str,
     if len(_marks_that_read([cells[row]])) == 1 and "e" not in cells[row].lower():
         expected = f"decimal={decimal} says" if decimal else "the cells above it have"
         raise column.refusal(row, f"has another decimal mark than {expected}. Use one throughout.")
-    raise column.refusal(row, "is not a finite number. Correct it, or leave it empty as missing.")
+    cure = "Correct it, leave it empty as missing or, if it is a date, give date_format."
+    raise column.refusal(row, f"is not a finite number. {cure}")
 
 
 def settle(column: Column, found: dict[str, pl.Series], marks_in_use: set[str]) -> pl.Series:

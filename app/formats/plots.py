@@ -137,7 +137,7 @@ def _fit(scene: _Scene) -> None:
     figures = {"R²": fit.statistics.r_squared, "SER": fit.statistics.ser}
     known = [f"{name} = {value:.3g}" for name, value in figures.items() if value == value]
     title = equation(fit.coefficients, scene.x_name, scene.y_name)
-    scene.label(title, "    ".join([f"n = {fit.n:,}", *known]), x_label, y_label)
+    scene.label(title, " · ".join([f"n = {fit.n:,}", *known]), x_label, y_label)
 
 
 def _residuals(scene: _Scene) -> None:

@@ -71,29 +71,29 @@ def _choose(columns: list[Column], names: dict[str, str]) -> dict[str, Column]:
     return chosen
 
 
-def _is_dates(role: str, cells: pl.Series, reading: Reading) -> bool:
-    first = cells.drop_nulls()[:1].to_list()
-    if not first or role == "weights":
-        return False
-    if numbers.is_number(first[0]):  # 20260105 is a date only on the caller's word
-        return role == "x" and reading.date_format is not None
-    return bool(reading.date_format or dates.formats(first[0]))
+def _dated(cells: dict[str, pl.Series], date_format: str | None) -> set[str]:
+    """Which of x and y are dates, going by their first cells."""
+    first = {role: cells[role].drop_nulls().first() for role in cells.keys() & {"x", "y"}}
+    texts = {
+        role: str(cell) for role, cell in first.items() if cell and not numbers.is_number(str(cell))
+    }
+    if date_format:  # 20260105 is a date only on the caller's word
+        return set(texts) or ({"x"} if first["x"] else set())
+    return {role for role, cell in texts.items() if dates.formats(cell)}
 
 
 def _values(chosen: dict[str, Column], reading: Reading) -> tuple[dict[str, pl.Series], set[str]]:
     """The numbers for each role, and which roles were dates."""
     values = {}
     found = {} if reading.date_format else numbers.bare(chosen, reading.decimal)
-    for role, column in chosen.items():
-        if role in found:
-            continue
-        cells = column.present()
-        if _is_dates(role, cells, reading):
+    rest = {role: column.present() for role, column in chosen.items() if role not in found}
+    dated = _dated(rest, reading.date_format)
+    for role, cells in rest.items():
+        if role in dated:
             unit = reading.time_unit or TimeUnit.DAY
-            values[role] = dates.read(column, cells, reading.date_format, unit)
+            values[role] = dates.read(chosen[role], cells, reading.date_format, unit)
         else:
-            found[role] = numbers.readings(column, cells, reading.decimal)
-    dated = set(values)
+            found[role] = numbers.readings(chosen[role], cells, reading.decimal)
     if not dated and (reading.time_unit or reading.date_format):
         name = "time_unit" if reading.time_unit else "date_format"
         detail = f"{name} has no effect: neither x nor y is a column of dates."
@@ -130,7 +130,7 @@ def list_columns(content: bytes) -> CsvColumns:
     named = {i: name for i, name in enumerate(table.header) if name}
 
     def starts_with_a_value(i: int) -> bool:
-        cells = (row[i] for row in head if i < len(row) and row[i].lower() not in layout.MISSING)
+        cells = (row[i] for row in head if i < len(row) and row[i] not in layout.MISSING)
         first = next(cells, "")
         return numbers.is_number(first) or bool(dates.formats(first))
 
@@ -145,11 +145,11 @@ def read(content: bytes, reading: Reading, max_rows: int) -> CsvSample:
     numeric = {role: column for role, column in chosen.items() if role not in _LABEL_ROLES}
     # A label in a column of numbers is refused by its line as it is, when the column is read.
     others = [column for column in columns if all(column is not c for c in numeric.values())]
-    mentions = totals.labelled_rows(others) if totals.has_letters(body) else []
+    hints = totals.labelled_rows(others) if totals.has_letters(body) else {}
     values, dated = _values(numeric, reading)
     labels = {role: chosen[role].present() for role in _LABEL_ROLES if role in chosen}
     arrays: dict[str, Any] = {role: each.to_numpy() for role, each in values.items()}
-    totals.refuse_by_numbers(columns, arrays["x"], arrays["y"], mentions)
+    totals.refuse_by_numbers(others, arrays["x"], arrays["y"], hints, chosen["x"])
     _require_usable(chosen, values | labels, reading.drop_missing)
     for role, each in labels.items():  # a row without its label is incomplete
         arrays["y"] = np.where(each.is_null().to_numpy(), np.nan, arrays["y"])

@@ -1,7 +1,7 @@
 """A file's cells, as text, and the way back from a cell to its line."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 
 from app.estimation.records import ErrorCode, Refusal
-from app.formats.layout import MISSING, TOTAL_LABEL, Layout
+from app.formats.layout import MISSING, TOTAL_LABEL, Layout, swallows_rows
 from app.formats.options import TooManyRows, printable, unreadable
 
-_SPELLINGS = sorted({*MISSING, *map(str.upper, MISSING), *map(str.title, MISSING), "NaN"})
 _SHORT, _BATCH = 150, 50_000
 
 
@@ -25,7 +24,7 @@ class Column:
     def present(self) -> pl.Series:
         """The cells without their padding, and null where they say that they are missing."""
         cells = self.cells.str.strip_chars()
-        missing = cells.is_in(_SPELLINGS)
+        missing = cells.is_in(MISSING)
         return cells.set(missing, None) if missing.any() else cells
 
     def refusal(
@@ -45,34 +44,72 @@ def first_unread(cells: pl.Series, values: pl.Series) -> int | None:
     return (values.is_null() & cells.is_not_null()).arg_max()
 
 
+def _too_wide(line: int, cells: int, width: int) -> Refusal:
+    return unreadable(
+        f"line {line} has {cells} cells, but the table has {width} columns. Put quotes around any "
+        "cell that holds the separator."
+    )
+
+
+def _regular(layout: Layout) -> Iterator[list[str]]:
+    """Each row's cells, as many as the header's."""
+    width, widest = len(layout.header), 0
+    named = max(i for i, name in enumerate(layout.header, 1) if name)
+    for row in layout.rows():
+        # Some exports end each row of data with a separator, and the first row shows that.
+        widest = widest or max(len(row.cells), width)
+        if len(row.cells) > width and any(
+            row.cells[named if len(row.cells) == widest else named - 1 :]
+        ):
+            raise _too_wide(row.line, len(row.cells), width)
+        if row.next_line > row.line + 1 and swallows_rows(row, layout.separator, width):
+            raise unreadable(
+                f"line {row.line}: a quote opens a cell that takes in the rows below it. Remove "
+                "the quote, or double it."
+            )
+        yield (row.cells + [""] * width)[:width]
+
+
 def _split_by_record(layout: Layout, schema: dict[str, type[pl.String]]) -> pl.DataFrame:
     """Slower by the row than polars, but quicker to start, and it names a line that is at fault."""
-    width = len(layout.header)
-    named = max(i for i, name in enumerate(layout.header, 1) if name)
-    rows, frames = layout.rows(), []
+    rows, frames = _regular(layout), []
     while batch := list(islice(rows, _BATCH)):
-        for row in batch:
-            if len(row.cells) > width and any(row.cells[named:]):
-                raise unreadable(
-                    f"line {row.line} has {len(row.cells)} cells, but the table has {width} "
-                    "columns. Put quotes around any cell that holds the separator."
-                )
-        padded = ((row.cells + [""] * width)[:width] for row in batch)
         frames.append(
-            pl.DataFrame(dict(zip(schema, zip(*padded, strict=True), strict=True)), schema)
+            pl.DataFrame(dict(zip(schema, zip(*batch, strict=True), strict=True)), schema)
         )
     return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
 
 
-def _split_at_once(body: bytes, separator: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame:
-    frame = pl.read_csv(
-        body, has_header=False, separator=separator, schema=schema, missing_columns="insert"
-    )
+def _split_at_once(
+    body: bytes, lines: int, layout: Layout, schema: dict[str, type[pl.String]]
+) -> pl.DataFrame | None:
+    """None unless each line is one regular record."""
+    try:
+        frame = pl.read_csv(
+            body,
+            has_header=False,
+            separator=layout.separator,
+            schema=schema,
+            missing_columns="insert",
+        )
+    except pl.exceptions.PolarsError:  # a quote inside a bare cell, or a long row
+        return None
+    if len(frame) != lines + (not body.endswith(b"\n")):
+        return None
     first = frame.to_series()
     if first.null_count() or not "!" < str(first.min()) <= str(first.max()) < "\x7f":
         # Some row does not start with a visible character, so it may be empty.
         frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))
     return frame
+
+
+def _refuse_spilt_thousands(columns: list[Column]) -> None:
+    """An unquoted 1,200 can spill its 200 into an unnamed column at the end."""
+    named = max(i for i, column in enumerate(columns, 1) if column.name)
+    if named < len(columns) and columns[0].layout.separator == ",":
+        spilt = columns[named].cells.str.contains(r"^\d{3}(\.\d+)?$").arg_true()
+        if len(spilt):
+            raise _too_wide(columns[0].layout.line_of(spilt[0]), named + 1, named)
 
 
 def split(layout: Layout, body: bytes, max_rows: int) -> list[Column]:
@@ -85,12 +122,13 @@ def split(layout: Layout, body: bytes, max_rows: int) -> list[Column]:
     if width * lines > 4 * len(body) + 1_000_000:
         raise unreadable(f"Most rows have far fewer cells than the header's {width}.")
     schema = {str(i): pl.String for i in range(width)}
-    frame = None
-    if lines > _SHORT:
-        with suppress(pl.exceptions.PolarsError):  # a quote inside a bare cell, or a long row
-            frame = _split_at_once(body, layout.separator, schema)
+    frame = _split_at_once(body, lines, layout, schema) if lines > _SHORT else None
     if frame is None:
         frame = _split_by_record(layout, schema)
     if len(frame) > max_rows:
         raise TooManyRows
-    return [Column(name, cells, layout) for name, cells in zip(layout.header, frame, strict=True)]
+    columns = [
+        Column(name, cells, layout) for name, cells in zip(layout.header, frame, strict=True)
+    ]
+    _refuse_spilt_thousands(columns)
+    return columns

@@ -22,33 +22,43 @@ function figure(value, digits = 6) {
   return extreme ? rounded.toExponential() : String(rounded);
 }
 
-function fillTable(id, heads, rows) {
-  const row = (tag, cells) => element("tr", ...cells.map((cell) => element(tag, cell)));
-  byId(id).replaceChildren(
-    element("thead", row("th", heads)),
-    element("tbody", ...rows.map((cells) => row("td", cells))),
+const COEFFICIENT_ROWS = [
+  ["Estimate", (c) => figure(c.estimate)],
+  ["Std. error", (c) => figure(c.std_error, 4)],
+  ["t", (c) => figure(c.t, 4)],
+  ["p", (c) => (c.p_value === 0 ? "<1e-300" : figure(c.p_value, 3))],
+  ["95% lower", (c) => figure(c.ci_lower)],
+  ["95% upper", (c) => figure(c.ci_upper)],
+];
+
+// One column a coefficient, which fits a phone.
+function showCoefficients({ intercept, slope }, xName) {
+  const terms = [["intercept", intercept], [xName, slope]].filter(([, c]) => c);
+  const row = ([label, show]) =>
+    element("tr", element("th", label), ...terms.map(([, c]) => element("td", show(c))));
+  byId("coefficients").replaceChildren(
+    element("thead", element("tr", element("td"), ...terms.map(([name]) => element("th", name)))),
+    element("tbody", ...COEFFICIENT_ROWS.map(row)),
   );
 }
 
 export function showFit(fit, xName) {
   const { coefficients, decomposition: sums, statistics, inference } = fit;
   byId("equation").textContent = fit.equation;
-  fillTable(
-    "coefficients",
-    ["Term", "Estimate", "Std. error", "t", "p", "95% lower", "95% upper"],
-    [["intercept", coefficients.intercept], [xName, coefficients.slope]]
-      .filter(([, c]) => c)
-      .map(([name, c]) => [
-        name, figure(c.estimate), figure(c.std_error, 4), figure(c.t, 4),
-        c.p_value === 0 ? "<1e-300" : figure(c.p_value, 3), figure(c.ci_lower), figure(c.ci_upper),
-      ]),
-  );
+  showCoefficients(coefficients, xName);
   byId("inference").textContent =
     `${fit.n} rows; ${inference.covariance} standard errors; t with ${inference.df} degrees of freedom.`;
-  fillTable("decomposition", ["Total (TSS)", "= Explained (ESS)", "+ Residual (SSR)", "R²", "r", "SER"], [[
-    figure(sums.tss), figure(sums.ess), figure(sums.ssr),
-    figure(statistics.r_squared, 3), figure(statistics.correlation, 3), figure(statistics.ser, 4),
-  ]]);
+  const tiles = {
+    "Total (TSS)": figure(sums.tss),
+    "Explained (ESS)": figure(sums.ess),
+    "Residual (SSR)": figure(sums.ssr),
+    "R²": figure(statistics.r_squared, 3),
+    "Correlation": figure(statistics.correlation, 3),
+    "SER": figure(statistics.ser, 4),
+  };
+  byId("decomposition").replaceChildren(
+    ...Object.entries(tiles).map(([name, value]) => element("div", element("dt", name), element("dd", value))),
+  );
   byId("warnings").replaceChildren(...fit.warnings.map(({ message }) => element("li", message)));
 }
 

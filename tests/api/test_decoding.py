@@ -78,7 +78,7 @@ anything = st.recursive(
 column = st.lists(numbers, min_size=3, max_size=3) | st.lists(
     numbers | anything, min_size=3, max_size=3
 )
-options = {name: anything for name in ("missing", "covariance", "x_name", "at", "clusters")}
+options = dict.fromkeys(("missing", "covariance", "x_name", "at", "clusters"), anything)
 bodies = st.fixed_dictionaries(
     {"x": column, "y": column}, optional=options | {"weights": column}
 ) | (

@@ -147,8 +147,9 @@ def test_sigterm_finishes_requests_and_is_not_held_by_a_stalled_upload():
 
 def test_metrics_add_up_across_workers_and_a_dead_worker_is_replaced():
     def workers():
-        children = psutil.Process(service.process.pid).children()
-        return {child.pid for child in children if child.children()}
+        """The children that have a helper of their own."""
+        parents = {each.pid: each.info["ppid"] for each in psutil.process_iter(["ppid"])}
+        return {pid for pid in parents.values() if parents.get(pid) == service.process.pid}
 
     with serve("--workers", "2") as service:
         eventually(lambda: len(workers()) == 2)
@@ -226,3 +227,15 @@ def test_a_bad_setting_stops_the_start_by_name(name, value):
     run = subprocess.run([REGLINE], env={f"REGLINE_{name}": value}, capture_output=True, timeout=30)
     assert run.returncode == 2
     assert f"REGLINE_{name}:".encode() in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [("/v1/fit/csv?x=größe", '"y = 1 + 1 * größe"'), ("/v1/fit/csv?x=a b", '"malformed_body"')],
+)
+def test_a_url_as_curl_sends_it_gets_an_answer_or_a_problem(service, target, expected):
+    body = "größe,y\n1,2\n2,3\n".encode()
+    head = f"POST {target} HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: {len(body)}"
+    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as client:
+        client.sendall(f"{head}\r\n\r\n".encode() + body)
+        assert expected.encode() in b"".join(iter(lambda: client.recv(9999), b""))

@@ -77,3 +77,14 @@ def test_serial_correlation_is_offered_as_the_cause_of_a_curve():
     result = diagnose(Sample(**R["fits"]["huron"]["sample"]), ordered=True)
     assert verdicts(result)[:2] == ("suspect", "suspect")
     assert "Serial correlation" in result.assumptions.zero_conditional_mean.message
+
+
+def test_reset_runs_beside_a_far_x():
+    x, y = [*range(1, 11), 999], [1, 4, 9, 17, 25, 36, 48, 64, 81, 101, 50]
+    assert diagnose(Sample(x, y)).tests.reset.statistic == close(266.6007, 1e-6)  # R's value
+
+
+def test_white_never_drops_its_square_in_silence():
+    result = diagnose(Sample([1, 2, 3, 4, 5, 1e12], [2, 4, 9, 4, 3, 5]))
+    assert result.tests.white is None
+    assert any("white" in warning.message for warning in result.warnings)

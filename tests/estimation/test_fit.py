@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -70,6 +71,19 @@ def test_leverage_near_one_keeps_the_digits_of_hc3(far):
     x, y = [1, 2, 3, 4, far], [1.2, 1.9, 3.4, 3.9, 7]
     slope = fit(Sample(x, y)).coefficients.slope
     assert slope.std_error == close(exact_fit(x, y)["slope_std_error"], 1e-12)
+
+
+@pytest.mark.parametrize("heavy", [1e6, 1e20, 1e40])
+def test_one_row_may_outweigh_all_others(heavy):
+    x, y, w = 1.7e12 + np.array([8, 1, -3, 1, 7]), [18, 2.3, -5.9, 1.7, 14.4], [1, 1, heavy, 1, 1]
+    slope = fit(Sample(x, y, w)).coefficients.slope
+    assert slope.std_error == close(exact_fit(x, y, w)["slope_std_error"], 1e-12)
+
+
+def test_a_slope_that_is_zero_is_not_rounding_noise():
+    x = np.arange(1, 6)
+    flat = [y for y in itertools.product(range(5), repeat=5) if (x - 3) @ y == 0]
+    assert {fit(Sample(x, y)).coefficients.slope.estimate for y in flat} == {0}
 
 
 @given(seeds, st.integers(3, 200))

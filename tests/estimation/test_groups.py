@@ -89,3 +89,9 @@ def test_when_every_group_fails_each_says_why():
     result = fit_groups(Sample([1, 1, 2], [1, 2, 3]), Labels.of([7, "7", "b"]), Options())
     assert [group.error.code for group in result.groups] == ["constant_x", "too_few_observations"]
     assert np.isnan(result.residuals).all()
+
+
+def test_a_huge_row_of_weight_zero_fails_only_its_group():
+    sample = Sample([1, 2, 1, 2, 1e70], [1, 3, 2, 1, 1], [1, 1, 1, 1, 0])
+    first, second = fit_groups(sample, Labels.of(list("aabbb")), Options()).groups
+    assert (first.error, second.error.code) == (None, "out_of_range")

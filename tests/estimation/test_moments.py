@@ -61,9 +61,16 @@ def test_residuals_lost_to_cancellation_are_not_reported():
         ([(3, 0.1, 2, 0, 0, 1), (3, 0.10000000000000002, 5, 0, 0, 1)], "constant_x"),
         ([(3, 1e200, 2, 1, 0, 1), (3, -1e200, 2, 1, 0, 1)], "out_of_range"),
         ([(30, 1.79e18, 2, 1e8, 1, 1)], "insufficient_precision"),
+        ([(100, 5, 1.7e18, 100, 4e4, 25e6)], "insufficient_precision"),
     ],
 )
 def test_refusals(rows, code):
     with pytest.raises(Refusal) as refused:
         fit_moments(moments(*rows), Options())
     assert refused.value.code == code
+
+
+def test_y_that_varies_only_in_its_last_digits_keeps_its_slope():
+    result = fit_moments(moments((4, 2.5, 1.7e15, 5, 2, 1)), Options())
+    assert result.coefficients.slope.estimate == 0.4
+    assert [warning.code for warning in result.warnings] == ["unresolved_residuals"]

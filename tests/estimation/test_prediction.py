@@ -58,3 +58,11 @@ def test_calibration_is_the_set_whose_prediction_interval_holds_y(y, observed, k
     holds = (band.pi_lower <= observed * unit) & (observed * unit <= band.pi_upper)
     between = (estimate.lower <= grid) & (grid <= estimate.upper)
     assert (holds == (between if kind == "bounded" else ~between)).all()
+
+
+@pytest.mark.parametrize("far", [1e3, 1e12])
+def test_a_far_row_costs_predictions_near_the_others_no_digits(far):
+    x, y = np.array([1, 2, 3, 4, far]), [2.1, 3.9, 6.2, 7.7, 2 * far]
+    model, expected = fit(Sample(x, y)).model, exact_fit(x - 1, y)["intercept"]
+    assert predict(model, [1]).predicted[0] == close(expected, 1e-14)
+    assert calibrate(model, [expected]).estimates[0].x == close(1, 1e-14)

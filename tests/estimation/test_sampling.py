@@ -95,3 +95,9 @@ def test_under_unequal_variance_only_robust_intervals_hold():
     assert coverage.classical < 0.78
     assert coverage.hc0 <= coverage.hc1 <= coverage.hc3
     assert coverage.hc3 == pytest.approx(0.95, abs=0.015)
+
+
+def test_estimates_that_barely_differ_still_make_a_histogram():
+    errors = {"error_distribution": "student_t", "error_df": 2 + 5e-16}
+    found = slope(n=20, replications=500, correlation_with_x=1 - 1e-16, **errors)
+    assert sum(found.histogram.counts) == 500

@@ -55,6 +55,8 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "header case": CLEAN.replace("spend", " SPEND"),
     "title": "Sales; 2026, by city\n\n" + CLEAN,
+    "title with a comma and a year": "Umsatz, 2025\n" + styled(";", ",", ""),
+    "time of export": "2026-01-05,10:30\n" + CLEAN,
     "quoted title": '"Sales" by city\n' + CLEAN,
     "notes": "Exported,2026-01-05\nPeriod,2025-01-01,2025-12-31\nRows,6\n,,\n" + CLEAN,
     "empty rows": CLEAN.replace("2158.9\n", "2158.9\n\n,,\n  \n") + ",,\n",
@@ -62,7 +64,7 @@ SAVED = {
     "trailing separators": CLEAN.replace("\nZ", ",\nZ").replace("revenue,", "revenue"),
     "line break in a cell": CLEAN.replace("Zürich", '"Zü,\n""rich"""'),
     "inch marks": CLEAN.replace("Zürich", '5" pipe'),
-    "a firm called Total": CLEAN.replace("Zürich", "Total Energies", 1),
+    "a firm called Total": CLEAN.replace("Zürich,6", "Total Energies,6"),
     "a category called Total": CLEAN.replace("Zürich", "Total"),
     "exponents": CLEAN.replace("20.96", "2.096E+01"),
     "true minus": CLEAN.replace("-", "−"),
@@ -88,6 +90,9 @@ def test_every_way_of_saving_reads_as_the_clean_file(way):
         "1,5;2\n3;4\n",
         "Results\n\n1.5\t2\n3\t4",
         "Results, final\na,b\n1.5,2\n3,4\n",
+        "Umsatz, 2025\na;b\n1,5;2\n3;4\n",
+        "Period,2025-01-01,2025-12-31\nMark 1,Marketing 2024\n1.5,2\n3,4\n",
+        "Na,K\n1.5,2\n3,4\n",
         ",a,,b\n,1.5,,2\n,3,,4\n",
     ],
 )
@@ -140,7 +145,8 @@ DAYS = [date(2026, 1, 5), date(2026, 1, 16), date(2026, 5, 27)]
 @pytest.mark.parametrize(
     "style",
     ["%F", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y", '"%B %d, %Y"',
-     "%FT00:00:00Z", "%F 02:00:00.000+02:00", "%m/%d/%Y 12:00 AM"],
+     "%FT00:00:00Z", "%F 02:00:00.000+02:00", "%m/%d/%Y 12:00\u202fAM",
+     "%d/%m/%y", '"%A, %b. %d, %Y"'],
 )  # fmt: skip
 def test_dates_are_days_since_1970(style):
     sample = read("day,y\n" + "".join(f"{day.strftime(style)},1\n" for day in DAYS))
@@ -167,6 +173,7 @@ def test_a_date_with_two_readings_waits_for_the_option():
     assert list(read("19700101,1\n19700103,2\n", date_format="%Y%m%d").x) == [0, 2]
 
 
+ROLLUP = "r,s,x,y\nE,a,10,21\nE,b,20,42\nE,,30,63\nW,a,40,73\nW,b,5,9\nW,,45,82\n,,75,145\n"
 TOTALS = f"{sum(SPEND):.2f},{sum(REVENUE):.1f}"
 
 
@@ -183,6 +190,13 @@ TOTALS = f"{sum(SPEND):.2f},{sum(REVENUE):.1f}"
         (",Total,5", "totals row"),
         ("Bern,1,3,495.2", "4 cells"),
         ('"Bern,1,2\nChur,3,4', "not closed"),
+        ('"3\\" pipe",1,2\nChur,3,4\n"4\\" pipe",5,6', "not closed"),
+        ('",1,2\nChur,3,4\n",5,6', "takes in the rows"),
+        ("Total 2025,1,2", "totals row"),
+        (f"Max,{max(SPEND)},{max(REVENUE)}\nMin,{min(SPEND)},{min(REVENUE)}", "totals row"),
+        (f",{TOTALS}\nSource: survey", "totals row"),
+        (f",{TOTALS}\n,18,169750", "totals row"),
+        (f"Bern,{'1' * 50_000}a,2", "not a finite number"),
         ("Bern,12%,2", "not a finite number"),
         ("Bern,inf,2", "not a finite number"),
         ("Bern,1e999,2", "not a finite number"),
@@ -213,6 +227,14 @@ def test_short_plain_data_are_not_taken_for_totals(text):
         ("", {}, "empty"),
         (CLEAN.replace("\n", ""), NAMES, "--data-binary"),
         ("PK\x03\x04\n", {}, "workbook"),
+        ("x,y\n<0.5,<0.1\nn.d.,n.d.\n1,2\n2,4\n", {}, "line 2"),
+        ("1,900\n2,1,200\n3,1,500\n", {}, "line 2 has 3 cells"),
+        ("x,y,\n4,900,\n5,1,000\n", {}, "line 3 has 3 cells"),
+        ("x,y,note\n4,900,\n5,1,000,\n", {"x": "x", "y": "y"}, "line 3 has 4 cells"),
+        ("x,y\n25/01/05,1\n25/01/16,2\n25/02/19,4\n", {}, "%y/%m/%d"),
+        ("r,x,y\nNULL,75,145\na,10,21\nb,20,42\nc,45,82\n", {"x": "x", "y": "y"}, "line 2 looks"),
+        ("r,x,y\na,10,21\nb,20,42\nc,40,73\nd,5,9\n,76,146", {"x": "x", "y": "y"}, "line 6 looks"),
+        (ROLLUP, {"x": "x", "y": "y"}, "totals row"),
         ("x,y\nabc,1\n2,3\n4,5\n", {}, "line 2"),
         ("x,y\n1/13/55,1\n1/14/75,2\n", {}, "date_format"),
         ("x,y,w\n1,2,1\n2,3,-1\n", {"weights": "w"}, "line 3"),
@@ -257,3 +279,25 @@ def test_any_bytes_give_a_sample_or_a_refusal(content, drop):
     else:
         outcome = "read" if len(sample.x) == len(sample.y) else "ragged"
     assert outcome in ("read", "unreadable_table", "missing_value")
+
+
+@pytest.mark.parametrize("rows", ["0.1,0.11 0.2,0.19 0.5,0.52 1,1.00", "1,5 2,7 3,4 6,5"])
+def test_a_rising_series_is_not_taken_for_totals(rows):
+    assert len(read(rows.replace(" ", "\n")).x) == 4
+
+
+def test_categories_and_gaps_in_other_columns_are_not_taken_for_totals():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        labels = rng.choice(["all day", "average", "Max", "night", "morning", ""], 30)
+        rows = (f"{label},{rng.integers(1, 6)},{rng.integers(1, 6)}\n" for label in labels)
+        assert len(read("shift,x,y\n" + "".join(rows), {"x": "x", "y": "y"}).x) == 30
+
+
+def test_a_date_format_needs_no_time_and_finds_the_column_of_dates():
+    sample = read("1,1/2/1970 12:00\n2,1/3/1970\n", date_format="%m/%d/%Y")
+    assert (list(sample.x), list(sample.y)) == ([1, 2], [1.5, 2])
+
+
+def test_a_quoted_label_is_kept_to_the_letter():
+    assert read('x, y, g\n1, 2, "a, ""b"""\n', {"groups": "g"}).groups == ['a, "b"']

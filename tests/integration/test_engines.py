@@ -44,7 +44,7 @@ def test_duckdb(post, observations):
     with duckdb.connect() as engine:
         engine.read_parquet(f"{folder}/*.parquet").create_view("observations")
         result = engine.sql(query)
-        partition = dict(zip(result.columns, result.fetchone(), strict=True))
+        partition = dict(zip(result.columns, result.fetchall()[0], strict=True))
     assert_same(
         post("/v1/fit/moments", {"partitions": [partition], **offsets}), post("/v1/fit", sample)
     )

@@ -79,7 +79,7 @@ def test_an_error_replaces_the_results_and_an_option_mends_it(service, page):
 def test_a_dropped_file_is_read(service, page):
     page.goto(service.url)
     files = page.evaluate_handle(
-        "text => { const t = new DataTransfer(); t.items.add(new File([text], 'a.csv')); return t }",
+        "text => { const t = new DataTransfer(); t.items.add(new File([text], 'a')); return t }",
         PASTED,
     )
     page.dispatch_event("#data", "drop", {"dataTransfer": files})
