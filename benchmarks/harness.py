@@ -38,6 +38,10 @@ def csv(n, style="clean"):
     if style == "dates":
         x = np.datetime_as_string(np.datetime64("2026-01-01T00:00:00") + 60 * np.arange(n))
     text = "id,x,y\n" + "".join(f"{i},{a},{b}\n" for i, (a, b) in enumerate(zip(x, y, strict=True)))
+    if style == "export":
+        text = "date,city,x,y\n" + "".join(
+            f"2026-01-05,Zürich,{a},{b}\n" for a, b in zip(x, y, strict=True)
+        )
     if style == "decimal commas":
         text = text.replace(",", ";").replace(".", ",")
     return text.encode()
@@ -65,6 +69,10 @@ def latencies(targets, seconds=3.0):
             status, reply, elapsed = post(*target)
             assert status == 200, (target[1], reply[:300])
             taken.append(elapsed)
+            if (
+                elapsed > 0.02
+            ):  # a server frees memory after a large reply: not on the next one's time
+                time.sleep(0.05)
         deadline = deadline or time.monotonic() + seconds  # the first round only warms up
     return [1000 * statistics.median(taken[1:]) for taken in times]
 

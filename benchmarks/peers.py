@@ -155,14 +155,11 @@ def coefficients(x, y, axis):
 @app.post("/scipy/bootstrap")
 async def scipy_bootstrap(body: Columns) -> Bootstrap:
     data = np.array(body.x), np.array(body.y)
-    result = stats.bootstrap(data, coefficients, paired=True, vectorized=True, batch=BATCH)
+    result = stats.bootstrap(data, coefficients, paired=True, vectorized=True, batch=100)
     lower, upper = result.confidence_interval
     return Bootstrap(
         std_error=result.standard_error.tolist(), ci_lower=lower.tolist(), ci_upper=upper.tolist()
     )
-
-
-BATCH = 100
 
 
 class Grouped(Columns):
@@ -184,8 +181,6 @@ async def polars_groups(body: Grouped) -> list[GroupFit]:
     frame = pl.DataFrame({"x": body.x, "y": body.y, "key": body.groups})
     fit = pl.col("y").least_squares.ols(pl.col("x"), add_intercept=True, mode="statistics")
     fits = frame.group_by("key", maintain_order=True).agg(fit)
-    if fits["statistics"].dtype == pl.List:
-        fits = fits.explode("statistics")
     return fits.unnest("statistics").to_dicts()
 
 

@@ -60,6 +60,11 @@ def others(ours, peers):
         "`pairs`, 100,000 rows": ("/v1/fit", "/scipy/pairs", lambda: pairs(100_000)),
         "`points`, 100,000 rows": ("/v1/fit", "/scipy/points", lambda: points(100_000)),
         "CSV, 400,000 rows": ("/v1/fit/csv" + XY, "/pandas/csv" + XY, lambda: csv(400_000)),
+        "the same, with two text columns": (
+            "/v1/fit/csv" + XY,
+            "/pandas/csv" + XY,
+            lambda: csv(400_000, "export"),
+        ),
         "CSV, 20 rows": ("/v1/fit/csv" + XY, "/pandas/csv" + XY, lambda: csv(20)),
         "diagnose, 100,000 rows": ("/v1/diagnose", "/statsmodels/diagnose", lambda: columns(10**5)),
         "diagnose, 20 rows": ("/v1/diagnose", "/statsmodels/diagnose", lambda: columns(20)),

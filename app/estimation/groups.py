@@ -80,8 +80,9 @@ def _batches(sample: Sample, labels: Labels, fewest: int) -> Iterator[tuple[Indi
         step = max(1, 4 * CACHE_CELLS // size)
         for first in range(0, len(members), step):
             batch = members[first : first + step]
-            # Transposed, so that each group lies in one run of memory and is summed pairwise.
-            yield batch, rows[starts[batch, None] + np.arange(size)].T
+            block = rows[starts[batch, None] + np.arange(size)]
+            # Transposed, each group lies in one run of memory. A lone one is quicker as a vector.
+            yield batch, block.T if len(batch) > 1 else block[0]
 
 
 def _join(parts: list[tuple[Indices, Summary]]) -> Summary:

@@ -61,7 +61,7 @@ def bare(columns: dict[str, Column], decimal: str | None) -> dict[str, dict[str,
     marks = {role: _marks_that_read(head) for role, head in heads.items() if None not in head}
     plain = {role: columns[role].cells for role in marks if "." in marks[role] and decimal != ","}
     found = {}
-    for values in pl.DataFrame(plain).cast(pl.Float64, strict=False):  # on all cores at once
+    for values in pl.DataFrame(plain).cast(pl.Float64, strict=False).rechunk():  # in parallel
         role = values.name
         if not np.isfinite(values.to_numpy()).all():
             continue

@@ -96,8 +96,11 @@ def _split_at_once(
         return None
     if len(frame) != lines + (not body.endswith(b"\n")):
         return None
-    first = frame.to_series()
-    if first.null_count() or not "!" < str(first.min()) <= str(first.max()) < "\x7f":
+    first = pl.first()
+    visible = (
+        (first.null_count() == 0) & (first.min() > pl.lit("!")) & (first.max() < pl.lit("\x7f"))
+    )
+    if not frame.select(visible).item():
         # Some row does not start with a visible character, so it may be empty.
         frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))
     return frame

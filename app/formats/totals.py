@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from app.estimation.arithmetic import Array, quietly
 from app.estimation.records import Refusal
@@ -38,8 +39,11 @@ def has_letters(body: bytes) -> bool:
 def labelled_rows(columns: list[Column]) -> dict[int, str]:
     """Refuse a row that is labelled as a total, and give those whose label only hints at one."""
     hints: dict[int, str] = {}
-    for column in columns:
-        rows = column.cells.str.contains(_SUMMARY_WORD).arg_true()
+    frame = pl.DataFrame([column.cells for column in columns])
+    for column, found in zip(
+        columns, frame.select(pl.all().str.contains(_SUMMARY_WORD)), strict=True
+    ):
+        rows = found.arg_true()
         # A word on every row is a category, such as the sex "Total" of an official table.
         if not 0 < len(rows) < max(len(column.cells), 2):
             continue
