@@ -8,8 +8,8 @@ import json
 from itertools import islice
 from typing import Any
 
+import jiter
 import numpy as np
-from pydantic_core import from_json
 
 from app.api.limits import too_many_rows
 from app.estimation.records import ErrorCode, Refusal
@@ -79,9 +79,8 @@ def _parse_with_simdjson(text: bytes, settings: Settings) -> dict[str, Any] | No
     fields: dict[str, Any] = {}
     arrays, brackets = {}, 0
     for name in document:
-        if name in fields:
-            detail = "This field is sent twice. Send it once."
-            raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name,))
+        if name in fields:  # sent twice, which the general parser refuses
+            return None
         fields[name] = value = document[name]
         if isinstance(value, simdjson.Array):
             if len(value) > settings.max_rows:
@@ -100,16 +99,17 @@ def _parse_with_simdjson(text: bytes, settings: Settings) -> dict[str, Any] | No
     return fields | arrays
 
 
-def _malformed(cause: object) -> Refusal:
-    detail = f"The body is not JSON: {cause}. A CSV file goes to /v1/fit/csv or /v1/sample/csv."
+def _malformed(cause: str) -> Refusal:
+    detail = f"The body cannot be read as JSON: {cause}. A CSV file goes to /v1/fit/csv or /v1/sample/csv."
     return Refusal(ErrorCode.MALFORMED_BODY, detail)
 
 
 def _parse_in_general(text: bytes, settings: Settings) -> dict[str, Any]:
     try:
-        document = from_json(text)  # NaN and Infinity pass, for the model to refuse by position
+        # NaN and Infinity pass, for the model to refuse by position.
+        document = jiter.from_json(text, catch_duplicate_keys=True)
     except ValueError as error:
-        raise _malformed(error) from None
+        raise _malformed(str(error)[:200]) from None
     if not isinstance(document, dict):
         detail = 'The body must be a JSON object, such as {"x": [1, 2, 3], "y": [2, 4, 7]}.'
         raise Refusal(ErrorCode.INVALID_REQUEST, detail, ())

@@ -60,8 +60,8 @@ def test_pairs_of_the_wrong_shape_are_never_reshaped(post, pairs):
 
 
 def test_a_column_sent_twice_is_not_lost_in_silence(post):
-    problem = post("/v1/fit", '{"x": [1, 2], "y": [1, 3], "x": [5, 9]}', 422)
-    assert problem["errors"][0]["pointer"] == "/x"
+    problem = post("/v1/fit", '{"x": [1, 2], "y": [1, 3], "x": [5, 9]}', 400)
+    assert 'duplicate key "x"' in problem["detail"]
 
 
 def test_integers_beyond_64_bits_are_numbers(post):
