@@ -100,8 +100,8 @@ def _parse_with_simdjson(text: bytes, settings: Settings) -> dict[str, Any] | No
 
 
 def _malformed(cause: str) -> Refusal:
-    detail = f"The body cannot be read as JSON: {cause}. A CSV file goes to /v1/fit/csv or /v1/sample/csv."
-    return Refusal(ErrorCode.MALFORMED_BODY, detail)
+    cure = "A CSV file goes to /v1/fit/csv or /v1/sample/csv."
+    return Refusal(ErrorCode.MALFORMED_BODY, f"The body cannot be read as JSON: {cause}. {cure}")
 
 
 def _parse_in_general(text: bytes, settings: Settings) -> dict[str, Any]:
