@@ -94,7 +94,7 @@ class Line(Regressor):
         self.slope: PerSample
         self.slope_low: PerSample
         gaps = self._solve()
-        self.ssr = self._sum_of_squares()
+        self.ssr = self.sum_of_squares()
         # A slope that is within the rounding of its own sum is 0, and has no sign.
         flat = abs(self.slope) <= EPSILON * (self.ssr / self.sxx) ** 0.5
         self.slope, self.slope_low = (
@@ -108,7 +108,7 @@ class Line(Regressor):
         if anywhere(self.perfect):
             self._settle_perfect_fit(gaps)
 
-    def _sum_of_squares(self) -> PerSample:
+    def sum_of_squares(self) -> PerSample:
         return dot(weigh(self.residuals, self.weights), self.residuals)
 
     def _solve(self) -> Array:
@@ -138,7 +138,7 @@ class Line(Regressor):
         reach = 1 + abs(self.pivot) * (self.total_weight / self.sxx) ** 0.5
         self.intercept = choose(exact & (abs(self.intercept) <= noise * reach), 0.0, self.intercept)
         self.residuals = np.where(exact, 0.0, self.residuals)
-        self.ssr = self._sum_of_squares()
+        self.ssr = self.sum_of_squares()
 
     def refit(self, y: Array, rows: Any, samples: Any = 0) -> "Line":
         """A batch of lines of y on this x: for each of `rows`, that of its sample's other rows."""
@@ -183,4 +183,5 @@ class Leverage:
         self.values[far] = 1 - self.slack[far]
         self.deleted_residuals[far] = np.where(rest.constant_x, np.nan, gap)
         line.residuals[far] = np.where(rest.constant_x, 0.0, gap * self.slack[far])
+        line.ssr = line.sum_of_squares()
         self.is_one = self.slack.min(axis=0) == 0

@@ -80,6 +80,12 @@ def test_one_row_may_outweigh_all_others(heavy):
     assert slope.std_error == close(exact_fit(x, y, w)["slope_std_error"], 1e-12)
 
 
+def test_the_rounding_of_a_heavy_rows_residual_stays_out_of_ssr():
+    x, y = 1.7e12 + np.array([-3, 7, 4, 4, -3]), [-6.7, 13.1, 8.6, 8.6, -7.7]
+    w = [1e-16, 1e20, 1e-19, 1e-16, 1e-10]
+    assert fit(Sample(x, y, w)).decomposition.ssr == close(exact_fit(x, y, w)["ssr"], 1e-12)
+
+
 def test_a_slope_that_is_zero_is_not_rounding_noise():
     x = np.arange(1, 6)
     flat = [y for y in itertools.product(range(5), repeat=5) if (x - 3) @ y == 0]
