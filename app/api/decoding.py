@@ -79,7 +79,7 @@ def _parse_with_simdjson(text: bytes, settings: Settings) -> dict[str, Any] | No
     fields: dict[str, Any] = {}
     arrays, brackets = {}, 0
     for name in document:
-        if name in fields:  # sent twice, which the general parser refuses
+        if name in fields or "\0" in name:  # sent twice, or a key that simdjson would cut short
             return None
         fields[name] = value = document[name]
         if isinstance(value, simdjson.Array):

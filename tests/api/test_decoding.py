@@ -64,6 +64,11 @@ def test_a_column_sent_twice_is_not_lost_in_silence(post):
     assert 'duplicate key "x"' in problem["detail"]
 
 
+def test_a_key_with_a_nul_is_an_unknown_field(post):
+    problem = post("/v1/fit", {"x\0": [1, 2], "y": [1, 3]}, 422)
+    assert problem["errors"][0]["pointer"] == "/x\0"
+
+
 def test_integers_beyond_64_bits_are_numbers(post):
     fit = post("/v1/fit", {"x": [10**20, 2 * 10**20, 3 * 10**20], "y": [1, 2, 4]})
     assert fit["coefficients"]["slope"]["estimate"] == 1.5e-20
