@@ -69,7 +69,11 @@ class Connection(ZttpProtocol):
     def data_received(self, data: bytes) -> None:
         cycle = self.cycle
         in_body = cycle is not None and cycle.more_body
-        super().data_received(data if in_body or data[:4096].isascii() else _escaped(data))
+        # While a request is being answered, these bytes may be the body of a pipelined one.
+        between_requests = cycle is None or (cycle.response_complete and not in_body)
+        if between_requests and not data[:4096].isascii():
+            data = _escaped(data)
+        super().data_received(data)
         if self.cycle is not cycle:
             if self._head_timer:
                 self._head_timer.cancel()

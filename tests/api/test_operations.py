@@ -239,3 +239,19 @@ def test_a_url_as_curl_sends_it_gets_an_answer_or_a_problem(service, target, exp
     with socket.create_connection(("127.0.0.1", service.port), timeout=30) as client:
         client.sendall(f"{head}\r\n\r\n".encode() + body)
         assert expected.encode() in b"".join(iter(lambda: client.recv(9999), b""))
+
+
+def test_the_body_of_a_pipelined_request_is_not_taken_for_a_url():
+    def head(path, body):
+        return f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n".encode()
+
+    body = "größe,y\n1,2\n2,3\n".encode()
+    with serve() as service, socket.create_connection(("127.0.0.1", service.port), 30) as client:
+        helper = frozen_helper(service)
+        client.sendall(head("/v1/bootstrap", HEAVY) + b"\r\n" + HEAVY.encode())
+        client.sendall(head("/v1/fit/csv", body) + b"Connection: close\r\n\r\n")
+        wait_for_heavy(service, 1)
+        client.sendall(body)
+        wait_for_heavy(service, 1)  # by its answer, the worker has read the body
+        helper.resume()
+        assert '"y = 1 + 1 * größe"'.encode() in b"".join(iter(lambda: client.recv(9999), b""))
