@@ -52,12 +52,8 @@ def _mend(schema: dict[str, Any]) -> None:
         _mend(part)
 
 
-def _mend_operation(operation: dict[str, Any]) -> None:
-    problems = {
-        status: {"$ref": f"#/components/responses/Problem{status}"}
-        for status in _problem_responses()
-    }
-    operation["responses"] = {"200": operation["responses"]["200"], **problems}
+def _mend_operation(operation: dict[str, Any], references: dict[str, Any]) -> None:
+    operation["responses"] = {"200": operation["responses"]["200"], **references}
     for parameter in operation.get("parameters", []):
         schema = parameter["schema"]
         schema |= schema.pop("anyOf", [{}])[0]  # a query has no null: it leaves the parameter out
@@ -80,16 +76,20 @@ def document(app: FastAPI) -> dict[str, Any]:
     del schemas["HTTPValidationError"], schemas["ValidationError"]
     for schema in schemas.values():
         _mend(schema)
+    problems = _problem_responses()
+    references = {
+        status: {"$ref": f"#/components/responses/Problem{status}"} for status in problems
+    }
     for path in spec["paths"].values():
         if "post" in path:
-            _mend_operation(path["post"])
+            _mend_operation(path["post"], references)
         else:
             path["get"]["security"] = []
     spec["security"] = [{}, {"bearer": []}]
     token = "Needed only where the service is started with REGLINE_API_KEYS."
     spec["components"] = {
         "schemas": dict(sorted(schemas.items())),
-        "responses": {f"Problem{status}": each for status, each in _problem_responses().items()},
+        "responses": {f"Problem{status}": each for status, each in problems.items()},
         "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer", "description": token}},
     }
     return spec

@@ -10,8 +10,6 @@ import orjson
 from app.estimation.records import Record
 
 _NUMBERS_A_PIECE, _RECORDS_A_PIECE = 8192, 512
-
-
 JSON = "application/json"
 
 
@@ -31,8 +29,7 @@ def _as_list(strided_array: Any) -> Any:
 
 
 def encode(result: object) -> bytes:
-    """JSON, straight from collections.abc import Iterator
-    from dataclasses and arrays. NaN becomes null."""
+    """JSON, straight from dataclasses and arrays. NaN becomes null."""
     return orjson.dumps(result, _as_list, orjson.OPT_SERIALIZE_NUMPY)
 
 

@@ -125,15 +125,19 @@ def _incomplete_rows(sample: Sample, labels: Labels) -> dict[int, Indices]:
 
 
 def _per_row(
-    sample: Sample, labels: Labels, fitted: Indices, models: Model | None, residuals: Array
+    sample: Sample,
+    labels: Labels,
+    fitted: Indices,
+    models: Model | None,
+    residuals: Array,
+    weightless: Indices,
 ) -> tuple[Any, Any]:
     place = np.full(len(labels.keys), -1)
     place[fitted] = np.arange(len(fitted))
     place = place[labels.codes]
     residuals[place < 0] = np.nan
     predicted = sample.y - residuals
-    rows = sample.weightless()
-    rows = rows[place[rows] >= 0]
+    rows = weightless[place[weightless] >= 0]
     if models is not None and len(rows):
         model = _select(models, place[rows])
         predicted[rows] = model.height(sample.x[rows])
@@ -148,7 +152,8 @@ def fit_groups(sample: Sample, labels: Labels, options: Options) -> GroupedFit:
     errors = np.full(len(labels.keys), GroupError(*Flaw.TOO_FEW_ROWS.value))
     residuals = np.full(len(labels), np.nan)
     parts = _fit_batches(sample, labels, options, errors, residuals)
-    overflowing = labels.codes[beyond_range(sample, sample.weightless())]
+    weightless = sample.weightless()
+    overflowing = labels.codes[beyond_range(sample, weightless)]
     errors[overflowing[~errors[overflowing].astype(bool)]] = GroupError(
         *Flaw.WEIGHTLESS_RANGE.value
     )
@@ -175,5 +180,7 @@ def fit_groups(sample: Sample, labels: Labels, options: Options) -> GroupedFit:
     groups = list(map(Group, labels.keys, fits, errors.tolist()))
     result = GroupedFit(groups, None, None, sample.caveats() if sample.drop_missing else [])
     if options.per_row:
-        result.predicted, result.residuals = _per_row(sample, labels, fitted, models, residuals)
+        result.predicted, result.residuals = _per_row(
+            sample, labels, fitted, models, residuals, weightless
+        )
     return result

@@ -91,16 +91,9 @@ class Line(Regressor):
         self.constant_x = self.x_min == self.x_max if intercept else self.x_size == 0
         self.constant_y = self.y_min == self.y_max if intercept else self.y_size == 0
 
-        self.slope: PerSample
-        self.slope_low: PerSample
         gaps = self._solve()
         self.ssr = self.sum_of_squares()
-        # A slope that is within the rounding of its own sum is 0, and has no sign.
-        flat = abs(self.slope) <= EPSILON * (self.ssr / self.sxx) ** 0.5
-        self.slope, self.slope_low = (
-            choose(flat, ZERO, self.slope),
-            choose(flat, 0.0, self.slope_low),
-        )
+        self._settle_flat_slope()
         self.rounding = EPSILON * (self.y_size + abs(self.slope) * self.x_size)
         """The largest residual that the inputs' own rounding could cause."""
         # The sum of squares, already at hand, rules out a perfect fit in all but rare samples.
@@ -128,6 +121,12 @@ class Line(Regressor):
         level_step += slope * self.pivot_low - exact_gap(self.pivot, level, intercept, slope)
         self.level, self.level_low = two_sum(level, level_step)
         return gaps
+
+    def _settle_flat_slope(self) -> None:
+        """A slope that is within the rounding of its own sum is 0, and has no sign."""
+        flat = abs(self.slope) <= EPSILON * (self.ssr / self.sxx) ** 0.5
+        self.slope = choose(flat, ZERO, self.slope)
+        self.slope_low = choose(flat, 0.0, self.slope_low)
 
     def _settle_perfect_fit(self, gaps: Array) -> None:
         """Mark perfect fits, and give an exact line the zeros that the refinement only nears."""

@@ -77,6 +77,10 @@ class Layout:
     def rows(self) -> Iterator[Row]:
         return rows(self.text, self.separator, self.first_line)
 
+    def named_width(self) -> int:
+        """The columns up to the last that has a name."""
+        return max(i for i, name in enumerate(self.header, 1) if name)
+
     def body(self) -> str:
         first = next(islice(_LINE.finditer(self.text), self.first_line - 1, None), None)
         return self.text[first.start() :] if first else ""
@@ -85,10 +89,10 @@ class Layout:
         return next(islice(self.rows(), row, None)).line
 
 
-def _values(row: Row) -> int:
+def _values(cells: list[str]) -> int:
     """How many cells look like data and not like names."""
-    cells = (cell[:100] for cell in row.cells[:MAX_COLUMNS] if cell)
-    return sum(bool(_VALUE.fullmatch(cell)) or cell in MISSING for cell in cells)
+    starts = (cell[:100] for cell in cells[:MAX_COLUMNS] if cell)
+    return sum(bool(_VALUE.fullmatch(start)) or start in MISSING for start in starts)
 
 
 def _filled(row: Row) -> int:
@@ -106,10 +110,10 @@ def _head(text: str, separator: str, first_line: int) -> list[Row]:
     return head
 
 
-def _is_data(row: Row) -> bool:
+def _is_data(cells: list[str]) -> bool:
     """Two values, and not all dates and times, which export notes are made of."""
-    quantities = [cell for cell in row.cells if not _NOT_A_QUANTITY.search(cell[:100])]
-    return _values(row) > 1 and _values(row._replace(cells=quantities)) > 0
+    quantities = [cell for cell in cells if not _NOT_A_QUANTITY.search(cell[:100])]
+    return _values(cells) > 1 and _values(quantities) > 0
 
 
 def _plausibility(head: list[Row], separator: str, wanted: set[str]) -> tuple[bool, int, int]:
@@ -120,7 +124,7 @@ def _plausibility(head: list[Row], separator: str, wanted: set[str]) -> tuple[bo
     clean = [row for row in split if not any(mark in "".join(row.cells) for mark in preferred)]
     return (
         bool(wanted) and any(wanted <= set(map(folded, row.cells)) for row in split),
-        sum(_values(row) > 0 for row in clean),
+        sum(_values(row.cells) > 0 for row in clean),
         max(Counter(len(row.cells) for row in split).values(), default=0),
     )
 
@@ -141,20 +145,20 @@ def _could_be_names(row: Row) -> bool:
 
 def _header(head: list[Row], wanted: set[str]) -> Row | None:
     """The last row of names above the data, or else the first row that has the wanted names."""
-    data = next((i for i, row in enumerate(head) if _is_data(row)), len(head))
-    texts = [row for row in head[:data] if _filled(row) > 1 and not _values(row)]
+    data = next((i for i, row in enumerate(head) if _is_data(row.cells)), len(head))
+    texts = [row for row in head[:data] if _filled(row) > 1 and not _values(row.cells)]
     names = [row for row in texts if _could_be_names(row)] or texts[:1]
     likely = names[-1:] if data < len(head) else names[:1]
     for row in likely + head:
         if wanted <= set(map(folded, row.cells)) and (wanted or likely):
             return row
-        if _values(row) == _filled(row) and _is_data(row):
+        if _values(row.cells) == _filled(row) and _is_data(row.cells):
             break  # rows of data are never passed over as notes
     return likely[0] if likely else None
 
 
 def _without_header(text: str, separator: str, head: list[Row]) -> Layout:
-    first = next((i for i, row in enumerate(head) if _values(row) or _filled(row) > 1), None)
+    first = next((i for i, row in enumerate(head) if _values(row.cells) or _filled(row) > 1), None)
     if first is None:
         raise unreadable(
             "No table was found. Send columns parted by commas, semicolons or tabs, with every "
@@ -188,5 +192,5 @@ def find(text: str, names: list[str]) -> Layout:
 def swallows_rows(row: Row, separator: str, width: int) -> bool:
     """Whether a quoted cell holds whole rows of data, as between two ditto marks."""
     lines = (line for cell in row.cells if "\n" in cell for line in cell.split("\n"))
-    inner = (row._replace(cells=line.split(separator)) for line in lines)
-    return any(len(each.cells) >= width - 1 and _is_data(each) for each in inner)
+    inner = (line.split(separator) for line in lines)
+    return any(len(cells) >= width - 1 and _is_data(cells) for cells in inner)

@@ -60,7 +60,7 @@ def _choose(columns: list[Column], names: dict[str, str]) -> dict[str, Column]:
     """The column for each role. Of two columns, x is the first and y the second."""
     chosen = {role: _named(columns, role, name) for role, name in names.items()}
     if unnamed := [role for role in ("x", "y") if role not in chosen]:
-        rest = [column for column in columns if all(column is not c for c in chosen.values())]
+        rest = [column for column in columns if column not in chosen.values()]
         if len(rest) > len(unnamed):
             rest = [column for column in rest if (column.cells.str.strip_chars() != "").any()]
         if len(rest) != len(unnamed):
@@ -144,7 +144,7 @@ def read(content: bytes, reading: Reading, max_rows: int) -> CsvSample:
     chosen = _choose(columns, reading.columns)
     numeric = {role: column for role, column in chosen.items() if role not in _LABEL_ROLES}
     # A label in a column of numbers is refused by its line as it is, when the column is read.
-    others = [column for column in columns if all(column is not c for c in numeric.values())]
+    others = [column for column in columns if column not in numeric.values()]
     hints = totals.labelled_rows(others) if totals.has_letters(body) else {}
     values, dated = _values(numeric, reading)
     labels = {role: chosen[role].present() for role in _LABEL_ROLES if role in chosen}

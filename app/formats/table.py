@@ -15,7 +15,7 @@ from app.formats.options import TooManyRows, printable, unreadable
 _SHORT, _BATCH = 150, 50_000
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     name: str
     cells: pl.Series
@@ -54,7 +54,7 @@ def _too_wide(line: int, cells: int, width: int) -> Refusal:
 def _regular(layout: Layout) -> Iterator[list[str]]:
     """Each row's cells, as many as the header's."""
     width, widest = len(layout.header), 0
-    named = max(i for i, name in enumerate(layout.header, 1) if name)
+    named = layout.named_width()
     for row in layout.rows():
         # Some exports end each row of data with a separator, and the first row shows that.
         widest = widest or max(len(row.cells), width)
@@ -106,13 +106,13 @@ def _split_at_once(
     return frame
 
 
-def _refuse_spilt_thousands(columns: list[Column]) -> None:
+def _refuse_spilt_thousands(layout: Layout, columns: list[Column]) -> None:
     """An unquoted 1,200 can spill its 200 into an unnamed column at the end."""
-    named = max(i for i, column in enumerate(columns, 1) if column.name)
-    if named < len(columns) and columns[0].layout.separator == ",":
+    named = layout.named_width()
+    if named < len(columns) and layout.separator == ",":
         spilt = columns[named].cells.str.contains(r"^\d{3}(\.\d+)?$").arg_true()
         if len(spilt):
-            raise _too_wide(columns[0].layout.line_of(spilt[0]), named + 1, named)
+            raise _too_wide(layout.line_of(spilt[0]), named + 1, named)
 
 
 def split(layout: Layout, body: bytes, max_rows: int) -> list[Column]:
@@ -133,5 +133,5 @@ def split(layout: Layout, body: bytes, max_rows: int) -> list[Column]:
     columns = [
         Column(name, cells, layout) for name, cells in zip(layout.header, frame, strict=True)
     ]
-    _refuse_spilt_thousands(columns)
+    _refuse_spilt_thousands(layout, columns)
     return columns
