@@ -26,7 +26,7 @@ stress: .venv/dev.installed
 	$(BIN)/python -m benchmarks.stress $(ARGS)
 
 openapi: .venv/runtime.installed
-	$(BIN)/python -c 'import json; from app.main import create_app; \
+	$(BIN)/python -c 'import json; from regline.main import create_app; \
 		print(json.dumps(create_app().openapi(), indent=2))' > openapi/openapi.json
 
 sdk: .venv/dev.installed

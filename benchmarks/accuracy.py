@@ -6,9 +6,9 @@ import warnings
 import statsmodels.api as sm
 from scipy import stats
 
-from app.estimation.fit import fit
-from app.estimation.sample import Sample
 from benchmarks.harness import heading, row
+from regline.estimation.methods.fit import fit
+from regline.estimation.sample import Sample
 from tests.oracles import exact_fit, hard_samples
 
 SEEDS = range(100, 120)

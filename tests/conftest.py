@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pydantic import TypeAdapter
 
-from app.api.problems import MEDIA_TYPE, Problem
-from app.api.routes import router
+from regline.api.routes import router
+from regline.serving.problems import MEDIA_TYPE, Problem
 from tests.service import serve
 
 settings.register_profile(

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from app.estimation.records import ErrorCode, WarningCode
-from app.settings import PREFIX, Settings
+from regline.estimation.records import ErrorCode, WarningCode
+from regline.settings import PREFIX, Settings
 from tests.conftest import RESULTS
 from tests.service import ROOT
 

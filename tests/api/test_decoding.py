@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.api import decoding, pipeline, routes
-from app.api.replies import Reply, encode, encode_in_pieces
-from app.settings import Settings
+from regline.api import routes
+from regline.serving import decoding, pipeline
+from regline.serving.replies import Reply, encode, encode_in_pieces
+from regline.settings import Settings
 
 TEXT = '{"x": [1, 2, 3], "y": [2, 4, 7.5], "x_name": "größe [m]"}'
 

@@ -12,7 +12,7 @@ import httpx
 import psutil
 import pytest
 
-from app.api.problems import internal_error
+from regline.serving.problems import internal_error
 from tests.oracles import CALIFORNIA
 from tests.service import REGLINE, eventually, serve
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from app.estimation.ar1 import fit_ar1
-from app.estimation.inference import Options
-from app.estimation.records import Refusal
-from app.estimation.sample import Sample
+from regline.estimation.core.inference import Options
+from regline.estimation.methods.ar1 import fit_ar1
+from regline.estimation.records import Refusal
+from regline.estimation.sample import Sample
 from tests.oracles import R, close
 
 X, Y = (np.array(R["fits"]["huron"]["sample"][name], float) for name in "xy")
@@ -38,6 +38,6 @@ def test_explosive_errors_and_gaps_are_refused():
 
 
 def test_running_out_of_rounds_is_said(monkeypatch):
-    monkeypatch.setattr("app.estimation.ar1.MAX_ROUNDS", 2)
+    monkeypatch.setattr("regline.estimation.methods.ar1.MAX_ROUNDS", 2)
     result = fit_ar1(Sample(X, Y), Options())
     assert (result.iterations, result.warnings[0].code) == (2, "not_converged")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.estimation.description import describe
-from app.estimation.sample import Sample
+from regline.estimation.diagnostics.description import describe
+from regline.estimation.sample import Sample
 from tests.oracles import CALIFORNIA, close
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.estimation.diagnosis import diagnose
-from app.estimation.fit import fit
-from app.estimation.sample import Sample
+from regline.estimation.diagnostics.diagnosis import diagnose
+from regline.estimation.methods.fit import fit
+from regline.estimation.sample import Sample
 from tests.oracles import R, close, exact_fit
 
 

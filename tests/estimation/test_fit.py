@@ -7,11 +7,11 @@ import statsmodels.api as sm
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from app.estimation.covariance import Covariance, default_lags
-from app.estimation.fit import fit
-from app.estimation.inference import Options
-from app.estimation.records import Refusal
-from app.estimation.sample import Labels, Sample
+from regline.estimation.core.covariance import Covariance, default_lags
+from regline.estimation.core.inference import Options
+from regline.estimation.methods.fit import fit
+from regline.estimation.records import Refusal
+from regline.estimation.sample import Labels, Sample
 from tests.oracles import CALIFORNIA, R, close, exact_fit, hard_samples
 
 seeds = st.integers(0, 2**32)

@@ -4,13 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.api.replies import encode
-from app.estimation.covariance import Covariance
-from app.estimation.fit import fit
-from app.estimation.groups import fit_groups
-from app.estimation.inference import Options
-from app.estimation.records import Refusal
-from app.estimation.sample import Labels, Sample
+from regline.estimation.core.covariance import Covariance
+from regline.estimation.core.inference import Options
+from regline.estimation.methods.fit import fit
+from regline.estimation.methods.groups import fit_groups
+from regline.estimation.records import Refusal
+from regline.estimation.sample import Labels, Sample
+from regline.serving.replies import encode
 from tests.oracles import close
 
 

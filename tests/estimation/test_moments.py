@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.estimation.covariance import Covariance
-from app.estimation.fit import fit
-from app.estimation.inference import Options
-from app.estimation.moments import Moments, fit_moments
-from app.estimation.records import Refusal
-from app.estimation.sample import Sample
+from regline.estimation.core.covariance import Covariance
+from regline.estimation.core.inference import Options
+from regline.estimation.methods.fit import fit
+from regline.estimation.methods.moments import Moments, fit_moments
+from regline.estimation.records import Refusal
+from regline.estimation.sample import Sample
 from tests.oracles import close
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from app.estimation.calibration import calibrate
-from app.estimation.covariance import Covariance
-from app.estimation.fit import fit
-from app.estimation.inference import Options
-from app.estimation.prediction import predict
-from app.estimation.sample import Sample
+from regline.estimation.core.covariance import Covariance
+from regline.estimation.core.inference import Options
+from regline.estimation.methods.calibration import calibrate
+from regline.estimation.methods.fit import fit
+from regline.estimation.methods.prediction import predict
+from regline.estimation.sample import Sample
 from tests.oracles import R, close, exact_fit, hard_samples
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.estimation.bootstrap import bootstrap
-from app.estimation.population import Population
-from app.estimation.sample import Sample
-from app.estimation.simulation import simulate
+from regline.estimation.resampling.bootstrap import bootstrap
+from regline.estimation.resampling.population import Population
+from regline.estimation.resampling.simulation import simulate
+from regline.estimation.sample import Sample
 from tests.oracles import CALIFORNIA, close
 
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.estimation.records import Refusal
-from app.formats import reader, table
-from app.formats.options import Reading, TimeUnit
+from regline.estimation.records import Refusal
+from regline.formats.options import Reading, TimeUnit
+from regline.formats.tables import reader, table
 
 SPEND = [20.96, 38.07, 6.62, 38.0, -13.16, 17.51]
 REVENUE = [3495.2, 4682.6, 2158.9, 1004284.6, 707.3, 3172.3]

@@ -1,1 +1,0 @@
-"""HTTP: from the bytes of a request to the bytes of its reply."""

@@ -1,0 +1,1 @@
+"""What is served: the routes, their requests and the OpenAPI document."""

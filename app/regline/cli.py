@@ -1,0 +1,74 @@
+"""The `regline` command."""
+
+import argparse
+import os
+import tempfile
+from contextlib import ExitStack
+
+import uvicorn
+from pydantic import ValidationError
+
+from regline import __version__
+from regline.settings import PREFIX, Settings
+
+_BLAS_THREADS = (
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="regline",
+        description="Serve linear regression over HTTP.",
+        epilog=f"Settings: {', '.join(PREFIX + name.upper() for name in Settings.model_fields)}.",
+    )
+    parser.add_argument("--host", default="127.0.0.1", help="the address to bind (%(default)s)")
+    parser.add_argument("--port", type=int, default=8000, help="the port to bind (%(default)s)")
+    parser.add_argument("--workers", type=int, default=1, help="serving processes (%(default)s)")
+    parser.add_argument("--no-access-log", action="store_true", help="log no line per request")
+    parser.add_argument("--version", action="version", version=__version__)
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    arguments = parser.parse_args()
+    if arguments.workers < 1:
+        parser.error("--workers must be at least 1")
+    if not 0 <= arguments.port <= 65535:
+        parser.error("--port must be between 0 and 65535")
+    try:
+        settings = Settings.from_environment()
+    except ValidationError as invalid:
+        faults = (f"{PREFIX}{str(e['loc'][0]).upper()}: {e['msg']}" for e in invalid.errors())
+        parser.error("; ".join(faults))
+
+    # Workers are new processes, so the environment is how they hear of all this.
+    if arguments.no_access_log:
+        os.environ[PREFIX + "ACCESS_LOG"] = "false"
+    for variable in _BLAS_THREADS:  # processes use the cores; threads would only fight them
+        os.environ.setdefault(variable, "1")
+    share = (os.cpu_count() or 1) // arguments.workers
+    os.environ.setdefault("POLARS_MAX_THREADS", str(min(max(share, 1), 4)))
+    with ExitStack() as cleanup:
+        if arguments.workers > 1:
+            shared = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regline-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+        uvicorn.run(
+            "regline.main:create_app",
+            factory=True,
+            host=arguments.host,
+            port=arguments.port,
+            workers=arguments.workers,
+            http="regline.serving.connection:Connection",
+            ws="none",
+            access_log=False,  # uvicorn's own line holds the query, which is the user's text
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,  # past a proxy's usual 60 s, so that it is the one to close
+            timeout_lame_duck=settings.lame_duck_seconds,
+            timeout_graceful_shutdown=settings.shutdown_seconds,
+        )

@@ -1,0 +1,1 @@
+"""The kernel: the line, its variance, and inference from them."""

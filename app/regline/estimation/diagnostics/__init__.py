@@ -1,0 +1,1 @@
+"""What the data say of the line and of its assumptions."""

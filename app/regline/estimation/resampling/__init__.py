@@ -1,0 +1,1 @@
+"""The sampling distribution, by drawing samples."""

@@ -1,0 +1,65 @@
+"""The application: routes and middleware put together."""
+
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from regline.api import openapi, routes
+from regline.serving import monitoring
+from regline.serving.admission import Admission
+from regline.serving.exchange import PostRoutes
+from regline.serving.memory import reuse_freed_memory
+from regline.serving.problems import routing_problem
+from regline.settings import Settings
+
+_STATIC = Path(__file__).parent / "static"
+_PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+
+
+async def _page() -> FileResponse:
+    return FileResponse(_STATIC / "index.html", headers={"content-security-policy": _PAGE_POLICY})
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    settings = settings or Settings.from_environment()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
+        reuse_freed_memory()
+        gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
+        async with Admission(settings) as admission:
+            yield {"admission": admission}
+
+    app = FastAPIOffline(
+        title="Regline",
+        routes=[*routes.router.routes, *monitoring.router.routes],
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        exception_handlers={HTTPException: routing_problem},
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
+    app.add_api_route("/", _page, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.add_middleware(PostRoutes, router=routes.router, prefix=settings.root_path)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["authorization", "content-encoding", "x-request-id"],
+            expose_headers=["retry-after", "x-request-id"],
+        )
+    app.add_middleware(monitoring.Observed, settings=settings)
+    return app

@@ -1,0 +1,19 @@
+"""Settings for glibc's allocator, without which page faults take half the time of a large fit."""
+
+import ctypes
+import platform
+
+from regline.settings import MIB
+
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+"""For a new process: fault once every 2 MB of a large block, and not every 4 kB."""
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def reuse_freed_memory() -> None:
+    """Keep up to 64 MiB of freed memory for the next request."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 * MIB)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 * MIB)

@@ -1,0 +1,97 @@
+"""Every error as an RFC 9457 problem document."""
+
+import sys
+import traceback
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from regline.estimation.records import MAX_PLACES_NAMED, ErrorCode, Location, Record, Refusal
+from regline.serving.replies import Reply, encode
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUS = {
+    ErrorCode.MALFORMED_BODY: 400,
+    ErrorCode.UNAUTHORIZED: 401,
+    ErrorCode.NOT_FOUND: 404,
+    ErrorCode.METHOD_NOT_ALLOWED: 405,
+    ErrorCode.TIMEOUT: 408,
+    ErrorCode.TOO_LARGE: 413,
+    ErrorCode.UNSUPPORTED_ENCODING: 415,
+    ErrorCode.INTERNAL_ERROR: 500,
+    ErrorCode.OVERLOADED: 503,
+}
+_HEADERS = {
+    ErrorCode.UNAUTHORIZED: ((b"www-authenticate", b"Bearer"),),
+    ErrorCode.OVERLOADED: ((b"retry-after", b"2"),),
+}
+_LONGEST_KEY = 40
+
+
+@dataclass
+class Fault(Record):
+    """One place where a request is wrong."""
+
+    pointer: str
+    """A JSON Pointer into the body, such as /y/2, or to a query parameter, such as /kind."""
+    detail: str
+    """What is wrong there."""
+
+
+@dataclass
+class Problem(Record):
+    """Why there is no answer (RFC 9457)."""
+
+    type: str
+    """A URI for the kind of problem: urn:regline:problem: and the code."""
+    title: str
+    """The HTTP status in words."""
+    status: int
+    """The HTTP status."""
+    detail: str
+    """The cause and its cure, for people."""
+    code: ErrorCode
+    """The kind of problem, for programs."""
+    errors: list[Fault]
+    """Up to 10 places at fault."""
+
+
+def status_of(code: ErrorCode) -> int:
+    return _STATUS.get(code, 422)
+
+
+def pointer(location: Location) -> str:
+    # An unknown key is the caller's text, of any length.
+    keys = (str(key)[:_LONGEST_KEY].replace("~", "~0").replace("/", "~1") for key in location)
+    return "".join(f"/{key}" for key in keys)
+
+
+def problem(refusal: Refusal) -> Reply:
+    code, status = refusal.code, status_of(refusal.code)
+    faults = [Fault(pointer(place), why) for place, why in refusal.faults[:MAX_PLACES_NAMED]]
+    title = HTTPStatus(status).phrase
+    document = Problem(f"urn:regline:problem:{code}", title, status, refusal.detail, code, faults)
+    return Reply(MEDIA_TYPE, [encode(document)], status, _HEADERS.get(code, ()))
+
+
+def internal_error(error: BaseException, request_id: str) -> Reply:
+    """Log where it broke, and tell the caller nothing. The message could hold data: it is lost."""
+    frames = traceback.extract_tb(error.__traceback__)
+    where = [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in frames]
+    entry = {"request_id": request_id, "exception": type(error).__name__, "traceback": where}
+    print(encode(entry).decode(), file=sys.stderr, flush=True)
+    detail = "The service failed. Quote the X-Request-ID header to whoever runs it."
+    return problem(Refusal(ErrorCode.INTERNAL_ERROR, detail))
+
+
+async def routing_problem(_: Request, error: HTTPException) -> Response:
+    if error.status_code == 405:
+        detail = "This path does not take that method. See the Allow header, or /docs."
+        reply = problem(Refusal(ErrorCode.METHOD_NOT_ALLOWED, detail))
+    else:
+        reply = problem(Refusal(ErrorCode.NOT_FOUND, "There is no such path. /docs lists them."))
+    return Response(reply.chunks[0], reply.status, error.headers, MEDIA_TYPE)
