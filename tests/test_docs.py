@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from regline.estimation.records import ErrorCode, WarningCode
+from regline.estimation.records import WarningCode
+from regline.serving.problems import CODES
 from regline.settings import PREFIX, Settings
 from tests.conftest import RESULTS
 from tests.service import ROOT
@@ -69,9 +70,7 @@ def test_code_on_a_page_comes_from_an_example_that_is_run(page, language, source
 
 
 def test_every_route_code_and_setting_is_documented():
-    assert [
-        n for n in (*RESULTS, *ErrorCode, *WarningCode) if f"`{n}`" not in TEXTS["api.md"]
-    ] == []
+    assert [n for n in (*RESULTS, *CODES, *WarningCode) if f"`{n}`" not in TEXTS["api.md"]] == []
     settings = [PREFIX + name.upper() for name in Settings.model_fields]
     assert [name for name in settings if f"`{name}`" not in TEXTS["operations.md"]] == []
 

@@ -3,8 +3,8 @@ import pytest
 import statsmodels.api as sm
 
 from regline.estimation.core.inference import Options
+from regline.estimation.errors import Refusal
 from regline.estimation.methods.ar1 import fit_ar1
-from regline.estimation.records import Refusal
 from regline.estimation.sample import Sample
 from tests.oracles import R, close
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from regline.estimation.core.covariance import Covariance, default_lags
 from regline.estimation.core.inference import Options
+from regline.estimation.errors import Refusal
 from regline.estimation.methods.fit import fit
-from regline.estimation.records import Refusal
 from regline.estimation.sample import Labels, Sample
 from tests.oracles import CALIFORNIA, R, close, exact_fit, hard_samples
 

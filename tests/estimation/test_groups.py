@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.inference import Options
+from regline.estimation.errors import Refusal
 from regline.estimation.methods.fit import fit
 from regline.estimation.methods.groups import fit_groups
-from regline.estimation.records import Refusal
 from regline.estimation.sample import Labels, Sample
 from regline.serving.replies import encode
 from tests.oracles import close

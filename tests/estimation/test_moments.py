@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.inference import Options
+from regline.estimation.errors import Refusal
 from regline.estimation.methods.fit import fit
 from regline.estimation.methods.moments import Moments, fit_moments
-from regline.estimation.records import Refusal
 from regline.estimation.sample import Sample
 from tests.oracles import close
 

@@ -7,8 +7,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
 from regline import __version__
-from regline.estimation.records import ErrorCode
-from regline.serving.problems import MEDIA_TYPE, Problem, status_of
+from regline.serving.problems import CODES, MEDIA_TYPE, Problem, ServiceCode, status_of
 
 _SCHEMAS = "#/components/schemas/"
 _DESCRIPTION = """Linear regression with one regressor.
@@ -22,12 +21,12 @@ _TAGS = {
     "files": "CSV in; reports and plots out.",
     "operations": "For whoever runs the service.",
 }
-_NEVER_FROM_A_ROUTE = {ErrorCode.NOT_FOUND, ErrorCode.METHOD_NOT_ALLOWED}
+_NEVER_FROM_A_ROUTE = {ServiceCode.NOT_FOUND, ServiceCode.METHOD_NOT_ALLOWED}
 
 
 def _problem_responses() -> dict[str, Any]:
     codes: dict[int, list[str]] = {}
-    for code in ErrorCode:
+    for code in CODES:
         if code not in _NEVER_FROM_A_ROUTE:
             codes.setdefault(status_of(code), []).append(code)
     content = {MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + "Problem"}}}

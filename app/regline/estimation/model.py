@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from regline.estimation.core.arithmetic import PerSample, exact_gap, two_sum
 from regline.estimation.core.checks import LARGEST
 from regline.estimation.core.covariance import Spread
-from regline.estimation.records import ErrorCode, Maybe, Record, Refusal
+from regline.estimation.errors import ErrorCode, Refusal
+from regline.estimation.records import Maybe, Record
 
 VERSION = 1
 

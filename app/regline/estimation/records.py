@@ -1,4 +1,4 @@
-"""What results are made of: records, warnings and refusals."""
+"""What results are made of: records and warnings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,8 @@ from regline.estimation.core.arithmetic import Indices
 
 Maybe: TypeAlias = float | None
 """A number that can be undefined: NaN in Python, null in JSON."""
-Location: TypeAlias = tuple[str | int, ...]
-"""The path to an input, such as `("y", 2)`."""
 
 MAX_ROWS_NAMED = 20
-MAX_PLACES_NAMED = 10
 
 
 class Record:
@@ -124,37 +121,3 @@ def caveat(code: WarningCode, rows: Sequence[int] | Indices = ()) -> Caveat:
 
 def undefined(message: str, rows: Sequence[int] | Indices = ()) -> Caveat:
     return Caveat(WarningCode.UNDEFINED, message, first_rows(rows))
-
-
-class ErrorCode(StrEnum):
-    """Why there is no answer."""
-
-    MALFORMED_BODY = "malformed_body"
-    INVALID_REQUEST = "invalid_request"
-    LENGTH_MISMATCH = "length_mismatch"
-    MISSING_VALUE = "missing_value"
-    TOO_FEW_OBSERVATIONS = "too_few_observations"
-    CONSTANT_X = "constant_x"
-    TOO_FEW_CLUSTERS = "too_few_clusters"
-    OUT_OF_RANGE = "out_of_range"
-    INSUFFICIENT_PRECISION = "insufficient_precision"
-    NONSTATIONARY = "nonstationary"
-    UNREADABLE_TABLE = "unreadable_table"
-    TOO_LARGE = "too_large"
-    UNAUTHORIZED = "unauthorized"
-    NOT_FOUND = "not_found"
-    METHOD_NOT_ALLOWED = "method_not_allowed"
-    TIMEOUT = "timeout"
-    UNSUPPORTED_ENCODING = "unsupported_encoding"
-    INTERNAL_ERROR = "internal_error"
-    OVERLOADED = "overloaded"
-
-
-class Refusal(Exception):
-    """There is no answer: the code, the cause with its cure, and the inputs at fault."""
-
-    def __init__(self, code: ErrorCode, detail: str, *places: Location) -> None:
-        super().__init__(detail)
-        self.code = code
-        self.detail = detail
-        self.faults = [(place, detail) for place in places]

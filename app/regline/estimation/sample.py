@@ -1,7 +1,7 @@
 """The rows that a caller sent, and which of them count."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,14 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regline.estimation.core.arithmetic import Array, Indices, quietly
-from regline.estimation.records import (
-    MAX_PLACES_NAMED,
-    Caveat,
-    ErrorCode,
-    Refusal,
-    WarningCode,
-    caveat,
-)
+from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Refusal
+from regline.estimation.records import Caveat, WarningCode, caveat
 
 _NO_ROWS: Indices = np.empty(0, np.intp)
 
@@ -26,14 +20,17 @@ class Labels:
     """One label a row, as positions in `keys`, which are in order of first appearance."""
 
     codes: Indices
-    keys: list[str]
+    keys: Sequence[str]
+    blank: int = -1
+    """The position of the empty label among the keys, if it is there."""
 
     @classmethod
     def of(cls, labels: list[str] | list[int] | list[str | int]) -> Self:
         # Numbering the distinct labels' text, not every row's, makes 7 and "7" one label cheaply.
         keys: dict[str, int] = {}
         code = {label: keys.setdefault(str(label), len(keys)) for label in dict.fromkeys(labels)}
-        return cls(np.fromiter(map(code.__getitem__, labels), np.intp, len(labels)), list(keys))
+        codes = np.fromiter(map(code.__getitem__, labels), np.intp, len(labels))
+        return cls(codes, list(keys), keys.get("", -1))
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -1,10 +1,14 @@
 """What the CSV reader and the plots take and give, importable without polars or matplotlib."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from regline.estimation.records import Choice, ErrorCode, Maybe, Record, Refusal
+from regline.estimation.axis import TimeUnit
+from regline.estimation.errors import Refusal
+from regline.estimation.records import Choice, Maybe, Record
 from regline.estimation.sample import Labels, Sample
+from regline.formats.errors import BodyCode
 
 
 class PlotKind(Choice):
@@ -25,17 +29,6 @@ class ImageFormat(Choice):
     @property
     def media_type(self) -> str:
         return "image/svg+xml" if self is ImageFormat.SVG else "image/png"
-
-
-class TimeUnit(Choice):
-    """A unit for dates. A year is 365.25 days."""
-
-    SECOND = "second"
-    MINUTE = "minute"
-    HOUR = "hour"
-    DAY = "day"
-    WEEK = "week"
-    YEAR = "year"
 
 
 @dataclass
@@ -74,7 +67,7 @@ class CsvSample(Record):
     def fields(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
-    def texts(self) -> dict[str, list[str]]:
+    def texts(self) -> dict[str, Sequence[str]]:
         labels = {"clusters": self.clusters or [], "groups": self.groups or []}
         return {"x_name": [self.x_name], "y_name": [self.y_name], **labels}
 
@@ -104,7 +97,7 @@ class TooManyRows(Exception):
 
 
 def unreadable(detail: str) -> Refusal:
-    return Refusal(ErrorCode.UNREADABLE_TABLE, detail)
+    return Refusal(BodyCode.UNREADABLE_TABLE, detail)
 
 
 def printable(text: str, longest: int = 1000) -> str:

@@ -3,17 +3,18 @@
 import asyncio
 from typing import Self
 
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import Refusal
 from regline.serving.helper import Helper
 from regline.serving.monitoring import HEAVY_REQUESTS
 from regline.serving.pipeline import Job
+from regline.serving.problems import ServiceCode
 from regline.serving.replies import Reply
 from regline.settings import Settings
 
 
 def _overloaded() -> Refusal:
     detail = "Too many heavy requests are waiting. Send this one again after Retry-After seconds."
-    return Refusal(ErrorCode.OVERLOADED, detail)
+    return Refusal(ServiceCode.OVERLOADED, detail)
 
 
 class Admission:

@@ -13,7 +13,8 @@ from urllib.parse import quote
 
 from uvicorn.protocols.http.zttp_impl import ZttpProtocol
 
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import Refusal
+from regline.formats.errors import BodyCode
 from regline.serving.problems import MEDIA_TYPE, problem
 from regline.settings import Settings
 
@@ -86,7 +87,7 @@ class Connection(ZttpProtocol):
 
     def send_400_response(self, msg: str) -> None:
         detail = "The request is not valid HTTP/1.1. Percent-encode any spaces in the URL."
-        (body,) = problem(Refusal(ErrorCode.MALFORMED_BODY, detail)).chunks
+        (body,) = problem(Refusal(BodyCode.MALFORMED_BODY, detail)).chunks
         head = (
             f"HTTP/1.1 400 Bad Request\r\ncontent-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}"
         )

@@ -11,7 +11,8 @@ from typing import Any
 import jiter
 import numpy as np
 
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import ErrorCode, Refusal
+from regline.formats.errors import BodyCode
 from regline.serving.limits import too_many_rows
 from regline.settings import Settings
 
@@ -101,7 +102,7 @@ def _parse_with_simdjson(text: bytes, settings: Settings) -> dict[str, Any] | No
 
 def _malformed(cause: str) -> Refusal:
     cure = "A CSV file goes to /v1/fit/csv or /v1/sample/csv."
-    return Refusal(ErrorCode.MALFORMED_BODY, f"The body cannot be read as JSON: {cause}. {cure}")
+    return Refusal(BodyCode.MALFORMED_BODY, f"The body cannot be read as JSON: {cause}. {cure}")
 
 
 def _parse_in_general(text: bytes, settings: Settings) -> dict[str, Any]:

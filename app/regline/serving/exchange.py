@@ -13,12 +13,12 @@ from fastapi.routing import APIRoute, APIRouter
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import Refusal
 from regline.serving import pipeline
 from regline.serving.admission import Admission
 from regline.serving.limits import too_many_bytes
 from regline.serving.pipeline import SMALL_BYTES, Handler, Heavy, Job
-from regline.serving.problems import problem
+from regline.serving.problems import ServiceCode, problem
 from regline.serving.replies import JSON, Reply, encode
 
 _SLOWEST_UPLOAD = 16_384
@@ -51,14 +51,14 @@ def _require_token(header: bytes, keys: list[str]) -> None:
     matches = [hmac.compare_digest(digest, hashlib.sha256(key.encode()).digest()) for key in keys]
     if scheme.lower() != b"bearer" or not any(matches):
         detail = "This service needs a token. Send the header Authorization: Bearer <token>."
-        raise Refusal(ErrorCode.UNAUTHORIZED, detail)
+        raise Refusal(ServiceCode.UNAUTHORIZED, detail)
 
 
 def _is_zipped(header: bytes) -> bool:
     encoding = header.strip().lower()
     if encoding not in (b"", b"identity", b"gzip", b"x-gzip"):
         detail = "That Content-Encoding is not supported. Send the body plain, or as gzip."
-        raise Refusal(ErrorCode.UNSUPPORTED_ENCODING, detail)
+        raise Refusal(ServiceCode.UNSUPPORTED_ENCODING, detail)
     return encoding.endswith(b"gzip")
 
 
@@ -130,7 +130,7 @@ class _Exchange:
                 chunk = await self._next_chunk(deadline)
             except TimeoutError:
                 detail = "The body stopped arriving, or arrived too slowly. Send it again."
-                raise Refusal(ErrorCode.TIMEOUT, detail) from None
+                raise Refusal(ServiceCode.TIMEOUT, detail) from None
             chunks.append(chunk)
             size += len(chunk)
             deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)

@@ -1,8 +1,10 @@
 """What a request asks of the service, and whether that is too much."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from regline.estimation.records import ErrorCode, Location, Refusal
+from regline.estimation.errors import Location, Refusal
+from regline.formats.errors import BodyCode
 from regline.settings import PREFIX, Settings
 
 MAX_REPLICATIONS = 1_000_000
@@ -11,7 +13,7 @@ MAX_REPLICATIONS = 1_000_000
 
 def too_large(what: str, setting: str, settings: Settings, cure: str, *places: Location) -> Refusal:
     limit = f"{getattr(settings, setting):,} ({PREFIX}{setting.upper()})"
-    return Refusal(ErrorCode.TOO_LARGE, f"{what}: the limit is {limit}. {cure}", *places)
+    return Refusal(BodyCode.TOO_LARGE, f"{what}: the limit is {limit}. {cure}", *places)
 
 
 def too_many_bytes(settings: Settings) -> Refusal:
@@ -37,7 +39,7 @@ class Demand:
     group_sizes: int = 0
     predictions: int = 0
     plots: int = 0
-    texts: dict[str, list[str]] = field(default_factory=dict)
+    texts: dict[str, Sequence[str]] = field(default_factory=dict)
     """The names and distinct labels, by field."""
 
     def microseconds(self) -> float:
@@ -66,7 +68,7 @@ class Demand:
             raise too_large(what, "max_work", settings, "Lower either.", ("replications",))
         if self.replications > MAX_REPLICATIONS:
             detail = f"There are too many replications: the limit is {MAX_REPLICATIONS:,}."
-            raise Refusal(ErrorCode.TOO_LARGE, detail, ("replications",))
+            raise Refusal(BodyCode.TOO_LARGE, detail, ("replications",))
         # Lags that outnumber the rows are a mistake, which the fit names.
         if self.lags < self.rows and self.rows * self.lags > settings.max_work:
             cure = "Use fewer lags."

@@ -11,7 +11,8 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import ErrorCode, Refusal
+from regline.formats.errors import BodyCode
 from regline.serving.decoding import decode
 from regline.serving.limits import too_many_bytes
 from regline.serving.problems import problem
@@ -61,7 +62,7 @@ def _unzip(body: bytes, limit: int) -> bytes:
         return gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
     except (OSError, EOFError, zlib.error):
         detail = "The body is not whole gzip data. Send it whole, or drop Content-Encoding."
-        raise Refusal(ErrorCode.MALFORMED_BODY, detail) from None
+        raise Refusal(BodyCode.MALFORMED_BODY, detail) from None
 
 
 def _has_many_records(body: bytes, is_file: bool) -> bool:

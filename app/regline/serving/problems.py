@@ -3,31 +3,48 @@
 import sys
 import traceback
 from dataclasses import dataclass
+from enum import StrEnum
 from http import HTTPStatus
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from regline.estimation.records import MAX_PLACES_NAMED, ErrorCode, Location, Record, Refusal
+from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Location, Refusal
+from regline.estimation.records import Record
+from regline.formats.errors import BodyCode
 from regline.serving.replies import Reply, encode
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUS = {
-    ErrorCode.MALFORMED_BODY: 400,
-    ErrorCode.UNAUTHORIZED: 401,
-    ErrorCode.NOT_FOUND: 404,
-    ErrorCode.METHOD_NOT_ALLOWED: 405,
-    ErrorCode.TIMEOUT: 408,
-    ErrorCode.TOO_LARGE: 413,
-    ErrorCode.UNSUPPORTED_ENCODING: 415,
-    ErrorCode.INTERNAL_ERROR: 500,
-    ErrorCode.OVERLOADED: 503,
+
+class ServiceCode(StrEnum):
+    """Why the service did not get as far as the data."""
+
+    UNAUTHORIZED = "unauthorized"
+    NOT_FOUND = "not_found"
+    METHOD_NOT_ALLOWED = "method_not_allowed"
+    TIMEOUT = "timeout"
+    UNSUPPORTED_ENCODING = "unsupported_encoding"
+    INTERNAL_ERROR = "internal_error"
+    OVERLOADED = "overloaded"
+
+
+CODES: list[str] = [*ErrorCode, *BodyCode, *ServiceCode]
+_STATUS: dict[str, int] = {
+    BodyCode.MALFORMED_BODY: 400,
+    ServiceCode.UNAUTHORIZED: 401,
+    ServiceCode.NOT_FOUND: 404,
+    ServiceCode.METHOD_NOT_ALLOWED: 405,
+    ServiceCode.TIMEOUT: 408,
+    BodyCode.TOO_LARGE: 413,
+    ServiceCode.UNSUPPORTED_ENCODING: 415,
+    ServiceCode.INTERNAL_ERROR: 500,
+    ServiceCode.OVERLOADED: 503,
 }
-_HEADERS = {
-    ErrorCode.UNAUTHORIZED: ((b"www-authenticate", b"Bearer"),),
-    ErrorCode.OVERLOADED: ((b"retry-after", b"2"),),
+_HEADERS: dict[str, tuple[tuple[bytes, bytes], ...]] = {
+    ServiceCode.UNAUTHORIZED: ((b"www-authenticate", b"Bearer"),),
+    ServiceCode.OVERLOADED: ((b"retry-after", b"2"),),
 }
 _LONGEST_KEY = 40
 
@@ -54,13 +71,13 @@ class Problem(Record):
     """The HTTP status."""
     detail: str
     """The cause and its cure, for people."""
-    code: ErrorCode
+    code: str
     """The kind of problem, for programs."""
     errors: list[Fault]
     """Up to 10 places at fault."""
 
 
-def status_of(code: ErrorCode) -> int:
+def status_of(code: str) -> int:
     return _STATUS.get(code, 422)
 
 
@@ -85,13 +102,13 @@ def internal_error(error: BaseException, request_id: str) -> Reply:
     entry = {"request_id": request_id, "exception": type(error).__name__, "traceback": where}
     print(encode(entry).decode(), file=sys.stderr, flush=True)
     detail = "The service failed. Quote the X-Request-ID header to whoever runs it."
-    return problem(Refusal(ErrorCode.INTERNAL_ERROR, detail))
+    return problem(Refusal(ServiceCode.INTERNAL_ERROR, detail))
 
 
 async def routing_problem(_: Request, error: HTTPException) -> Response:
     if error.status_code == 405:
         detail = "This path does not take that method. See the Allow header, or /docs."
-        reply = problem(Refusal(ErrorCode.METHOD_NOT_ALLOWED, detail))
+        reply = problem(Refusal(ServiceCode.METHOD_NOT_ALLOWED, detail))
     else:
-        reply = problem(Refusal(ErrorCode.NOT_FOUND, "There is no such path. /docs lists them."))
+        reply = problem(Refusal(ServiceCode.NOT_FOUND, "There is no such path. /docs lists them."))
     return Response(reply.chunks[0], reply.status, error.headers, MEDIA_TYPE)

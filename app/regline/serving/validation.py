@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from regline.estimation.records import MAX_PLACES_NAMED, ErrorCode, Location, Refusal
+from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Location, Refusal
 from regline.serving.problems import pointer
 
 _Model = TypeVar("_Model", bound=BaseModel)

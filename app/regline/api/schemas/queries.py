@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from regline.api.schemas.requests import FitOptions, Missing, Request, WithMissing
-from regline.formats.options import ImageFormat, PlotKind, Reading, TimeUnit
+from regline.estimation.axis import TimeUnit
+from regline.formats.options import ImageFormat, PlotKind, Reading
 from regline.serving.limits import Demand
 
 

@@ -11,8 +11,9 @@ from regline.api.schemas import fields
 from regline.api.schemas.fields import FromText
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.inference import Options
+from regline.estimation.errors import Location
 from regline.estimation.methods.fit import default_covariance
-from regline.estimation.records import Choice, Location, Record
+from regline.estimation.records import Choice, Record
 from regline.estimation.resampling import bootstrap, simulation
 from regline.estimation.resampling.population import ErrorDistribution, Population, XDistribution
 from regline.estimation.sample import Labels, Sample

@@ -7,7 +7,7 @@ import numpy as np
 
 from regline.estimation.core.arithmetic import Array, PerSample, bounds, magnitude
 from regline.estimation.core.line import Line
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.sample import Sample, require_all
 
 # Within these, no sum of squares or variance leaves the range of doubles.

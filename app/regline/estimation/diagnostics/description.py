@@ -9,8 +9,9 @@ import numpy as np
 from regline.estimation.core.arithmetic import NAN, Array, dot, quietly
 from regline.estimation.core.checks import column_flaws, refuse_first
 from regline.estimation.core.line import Line, Regressor
+from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.fit import correlation
-from regline.estimation.records import Caveat, ErrorCode, Maybe, Record, Refusal, undefined
+from regline.estimation.records import Caveat, Maybe, Record, undefined
 from regline.estimation.sample import Sample
 
 PROBABILITIES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)

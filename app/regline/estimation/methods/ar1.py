@@ -10,16 +10,9 @@ from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.inference import Options, conclude, exact_fit_caveats
 from regline.estimation.core.line import Line
+from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.fit import summary_of
-from regline.estimation.records import (
-    Caveat,
-    ErrorCode,
-    Maybe,
-    Record,
-    Refusal,
-    WarningCode,
-    caveat,
-)
+from regline.estimation.records import Caveat, Maybe, Record, WarningCode, caveat
 from regline.estimation.results import Coefficients
 from regline.estimation.sample import Sample
 

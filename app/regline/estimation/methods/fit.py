@@ -19,7 +19,7 @@ from regline.estimation.core.checks import LARGEST, Flaw, Flaws, checked_line, r
 from regline.estimation.core.covariance import Clusters, Covariance, default_lags, sandwich
 from regline.estimation.core.inference import Options, Summary, conclude, explain
 from regline.estimation.core.line import Leverage, Line
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
 

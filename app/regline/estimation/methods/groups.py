@@ -10,17 +10,10 @@ from regline.estimation.core.arithmetic import CACHE_CELLS, Array, Indices, quie
 from regline.estimation.core.checks import Flaw, line_flaws
 from regline.estimation.core.inference import Options, Summary, conclude, explain
 from regline.estimation.core.line import Line
+from regline.estimation.errors import ErrorCode
 from regline.estimation.methods.fit import beyond_range, require_consistent, summarise
 from regline.estimation.model import Model
-from regline.estimation.records import (
-    Caveat,
-    ErrorCode,
-    Maybe,
-    Record,
-    WarningCode,
-    caveat,
-    unstack,
-)
+from regline.estimation.records import Caveat, Maybe, Record, WarningCode, caveat, unstack
 from regline.estimation.results import Fit
 from regline.estimation.sample import Labels, Sample, missing_value, require_length
 

@@ -21,7 +21,8 @@ from regline.estimation.core.checks import Flaw, column_flaws, refuse_first
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.inference import Options, Summary, conclude, explain
 from regline.estimation.core.line import Regressor
-from regline.estimation.records import ErrorCode, WarningCode, caveat
+from regline.estimation.errors import ErrorCode
+from regline.estimation.records import WarningCode, caveat
 from regline.estimation.results import Fit
 from regline.estimation.sample import require_all
 

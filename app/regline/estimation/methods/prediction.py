@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from regline.estimation.core.arithmetic import Array, PerSample, quietly
 from regline.estimation.core.checks import SMALLEST, require_in_range
 from regline.estimation.core.student import critical_t
+from regline.estimation.errors import ErrorCode
 from regline.estimation.model import Model, number, require_sound
 from regline.estimation.records import (
     Caveat,
-    ErrorCode,
     Maybe,
     Record,
     WarningCode,

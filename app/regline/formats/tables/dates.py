@@ -6,18 +6,11 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from regline.formats.options import TimeUnit, printable, unreadable
+from regline.estimation.axis import TimeUnit
+from regline.formats.options import printable, unreadable
 from regline.formats.tables.layout import MONTH
 from regline.formats.tables.table import Column, first_unread
 
-_SECONDS = {
-    TimeUnit.SECOND: 1,
-    TimeUnit.MINUTE: 60,
-    TimeUnit.HOUR: 3600,
-    TimeUnit.DAY: 86_400,
-    TimeUnit.WEEK: 604_800,
-    TimeUnit.YEAR: 31_557_600,
-}
 # The shape of a date, and the formats that it could be in. Dotted dates are day first everywhere.
 _DATES = {
     r"\d{4}([-/.])\d\d?\1\d\d?": [r"%Y\1%m\1%d"],
@@ -145,4 +138,4 @@ def read(column: Column, cells: pl.Series, date_format: str | None, unit: TimeUn
                 f"which, as in date_format={other.replace('%', '%25')}.",
             )
     # numpy divides; polars would multiply by the reciprocal, and miss whole days by a rounding.
-    return pl.Series(values.to_numpy() / (_SECONDS[unit] * 1e6), nan_to_null=True)
+    return pl.Series(values.to_numpy() / unit.microseconds, nan_to_null=True)

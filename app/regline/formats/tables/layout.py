@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import Refusal
+from regline.formats.errors import BodyCode
 from regline.formats.options import unreadable
 
 MISSING = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "#n/a", "NULL", "null"]
@@ -183,7 +184,7 @@ def find(text: str, names: list[str]) -> Layout:
         detail = (
             f"There are too many columns: the limit is {MAX_COLUMNS:,}. Send only those needed."
         )
-        raise Refusal(ErrorCode.TOO_LARGE, detail)
+        raise Refusal(BodyCode.TOO_LARGE, detail)
     if header := _header(head, wanted):
         return Layout(text, separator, header.cells, True, header.next_line)
     return _without_header(text, separator, head)

@@ -7,8 +7,10 @@ import charset_normalizer
 import numpy as np
 import polars as pl
 
-from regline.estimation.records import ErrorCode, Refusal
-from regline.formats.options import CsvColumns, CsvSample, Reading, TimeUnit, printable, unreadable
+from regline.estimation.axis import TimeUnit
+from regline.estimation.errors import ErrorCode, Refusal
+from regline.formats.errors import BodyCode
+from regline.formats.options import CsvColumns, CsvSample, Reading, printable, unreadable
 from regline.formats.tables import dates, layout, numbers, totals
 from regline.formats.tables.table import Column, split
 
@@ -53,7 +55,7 @@ def _named(columns: list[Column], role: str, name: str) -> Column:
         detail = (
             f"{len(found)} columns are called {shown}. Rename all but the one meant for {role}."
         )
-    raise Refusal(ErrorCode.UNREADABLE_TABLE, detail, (role,))
+    raise Refusal(BodyCode.UNREADABLE_TABLE, detail, (role,))
 
 
 def _choose(columns: list[Column], names: dict[str, str]) -> dict[str, Column]:

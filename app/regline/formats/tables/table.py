@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from regline.estimation.records import ErrorCode, Refusal
+from regline.estimation.errors import Refusal
+from regline.formats.errors import BodyCode
 from regline.formats.options import TooManyRows, printable, unreadable
 from regline.formats.tables.layout import MISSING, TOTAL_LABEL, Layout, swallows_rows
 
@@ -27,9 +28,7 @@ class Column:
         missing = cells.is_in(MISSING)
         return cells.set(missing, None) if missing.any() else cells
 
-    def refusal(
-        self, row: int, cause: str, code: ErrorCode = ErrorCode.UNREADABLE_TABLE
-    ) -> Refusal:
+    def refusal(self, row: int, cause: str, code: str = BodyCode.UNREADABLE_TABLE) -> Refusal:
         place = f'line {self.layout.line_of(row)}, column "{printable(self.name, 60)}"'
         cell = printable((self.cells[row] or "").strip(), 40)
         if re.match(TOTAL_LABEL, cell):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from regline.estimation.core.arithmetic import Array, quietly
-from regline.estimation.records import Refusal
+from regline.estimation.errors import Refusal
 from regline.formats.options import printable, unreadable
 from regline.formats.tables.layout import TOTAL, TOTAL_LABEL
 from regline.formats.tables.table import Column
