@@ -1,19 +1,28 @@
-"""Sums and differences that keep their digits, for one sample or a batch."""
+"""Sums and differences that keep their digits, and the kernel's types.
+
+A quantity of a sample is a numpy scalar for one sample and an array for many. A scalar has an
+array's interface, so both are typed as arrays, and the casts that this takes are all here.
+"""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
-PerSample: TypeAlias = Any
-"""A scalar for one sample, a `(batch,)` array for many."""
+Flags: TypeAlias = NDArray[np.bool_]
+Instants: TypeAlias = NDArray[np.datetime64]
+Real: TypeAlias = float | Array
+Whole: TypeAlias = int | Indices
+Condition: TypeAlias = bool | np.bool_ | Flags
 
 EPSILON = 2.0**-52
-NAN, ZERO = np.float64("nan"), np.float64(0)
+NAN, ZERO, ONE = cast(list[Array], list(np.array([np.nan, 0, 1])))
 """As numpy scalars, which do not raise on a division by zero."""
+NO, YES = cast(list[Flags], [np.False_, np.True_])
+NO_ROWS: Indices = np.empty(0, np.intp)
 CACHE_CELLS = 16_384
 """How many doubles to work on at once, so that the temporaries stay in the cache."""
 
@@ -21,47 +30,55 @@ _SPLITTER = 2.0**27 + 1
 _SHORT = 512
 _ONES = np.ones(_SHORT)
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Parameters = ParamSpec("_Parameters")
+_Value = TypeVar("_Value")
 
 
-def quietly(function: _Function) -> _Function:
+def quietly(function: Callable[_Parameters, _Value]) -> Callable[_Parameters, _Value]:
     """Silence numpy: a degenerate sample divides by zero, and the NaN is then explained."""
     return np.errstate(all="ignore")(function)
 
 
-def total(values: Array) -> PerSample:
+def real(value: Real | Whole) -> Array:
+    number: Array = value * 1.0 * ONE
+    return number
+
+
+def total(values: Array) -> Array:
     # BLAS is quickest, but its error grows with the length; numpy's own sum is pairwise.
     n = len(values)
-    return np.add.reduce(values) if n > _SHORT else _ONES[:n].dot(values)
+    summed: Array = np.add.reduce(values) if n > _SHORT else _ONES[:n].dot(values)
+    return summed
 
 
-def dot(a: Array, b: Array) -> PerSample:
+def dot(a: Array, b: Array) -> Array:
     if len(a) <= _SHORT:
-        return a.dot(b) if a.ndim == 1 else np.vecdot(a.T, b.T)
+        products: Array = a.dot(b) if a.ndim == 1 else np.vecdot(a.T, b.T)
+        return products
     # Short runs by BLAS, and then the sum of those, without an array of all the products.
     whole = len(a) - len(a) % _SHORT
     a_runs, b_runs = (v[:whole].T.reshape(*v.shape[1:], -1, _SHORT) for v in (a, b))
-    return np.add.reduce(np.vecdot(a_runs, b_runs).T) + dot(a[whole:], b[whole:])
+    of_runs: Array = np.add.reduce(np.vecdot(a_runs, b_runs).T)
+    return of_runs + dot(a[whole:], b[whole:])
 
 
-def bounds(values: Array) -> tuple[PerSample, PerSample]:
-    if values.ndim == 1:  # a third of the cost of min and max on a short array
-        return values[values.argmin()], values[values.argmax()]
-    return values.min(axis=0), values.max(axis=0)
-
-
-def choose(condition: PerSample, yes: PerSample, no: PerSample) -> PerSample:
+def choose(condition: Condition, yes: _Value, no: _Value | float) -> _Value:
     """`np.where` that leaves scalars scalars."""
     if isinstance(condition, np.ndarray):
-        return np.where(condition, yes, no)
-    return yes if condition else no
+        return np.where(condition, yes, no)  # type: ignore[call-overload, no-any-return]
+    return yes if condition else no  # type: ignore[return-value]
 
 
-def anywhere(condition: PerSample) -> bool:
-    return bool(condition.any() if isinstance(condition, np.ndarray) else condition)
+def anywhere(condition: Condition) -> bool:
+    return bool(np.count_nonzero(condition) if isinstance(condition, np.ndarray) else condition)
 
 
-def magnitude(low: PerSample, high: PerSample) -> PerSample:
+def across(values: NDArray[np.generic], samples: Real | Whole) -> Array:
+    """A list of values, shaped to meet each of the samples, which lie on the last axis."""
+    return cast(Array, values[:, None] if isinstance(samples, np.ndarray) else values)
+
+
+def magnitude(low: Array, high: Array) -> Array:
     """The largest absolute value between two bounds."""
     return choose(high > -low, high, -low)
 
@@ -70,20 +87,20 @@ def weigh(values: Array, weights: Array | None) -> Array:
     return values if weights is None else values * weights
 
 
-def two_sum(a: PerSample, b: PerSample) -> tuple[PerSample, PerSample]:
+def two_sum(a: Array, b: Real) -> tuple[Array, Array]:
     """The rounded sum and exactly what the rounding lost (Knuth)."""
     rounded = a + b
     b_kept = rounded - a
     return rounded, (a - (rounded - b_kept)) + (b - b_kept)
 
 
-def _halves(a: PerSample) -> tuple[PerSample, PerSample]:
+def _halves(a: Array) -> tuple[Array, Array]:
     scaled = a * _SPLITTER
     high = scaled - (scaled - a)
     return high, a - high
 
 
-def _two_product(a: PerSample, b: PerSample) -> tuple[PerSample, PerSample]:
+def two_product(a: Array, b: Array) -> tuple[Array, Array]:
     """The rounded product and exactly what the rounding lost (Dekker)."""
     rounded = a * b
     a_high, a_low = _halves(a)
@@ -91,17 +108,23 @@ def _two_product(a: PerSample, b: PerSample) -> tuple[PerSample, PerSample]:
     return rounded, (a_high * b_high - rounded) + a_high * b_low + a_low * b_high + a_low * b_low
 
 
-def exact_gap(x: PerSample, y: PerSample, intercept: PerSample, slope: PerSample) -> PerSample:
+def two_quotient(a: Array, b: float) -> tuple[Array, Array]:
+    """The rounded quotient and what the rounding lost."""
+    rounded = a / b
+    return rounded, exact_gap(rounded, a, ZERO, real(b)) / b
+
+
+def exact_gap(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
     """y - intercept - slope·x, as if computed in twice the precision."""
-    product, product_error = _two_product(x, -slope)
+    product, product_error = two_product(x, -slope)
     difference, difference_error = two_sum(y, product)
     return (difference - intercept) + (difference_error + product_error)
 
 
-def exact_gaps(x: Array, y: Array, intercept: PerSample, slope: PerSample) -> Array:
-    """`exact_gap` for every row, a block at a time."""
-    if len(x) <= CACHE_CELLS:
-        return cast(Array, exact_gap(x, y, intercept, slope))
+def exact_gaps(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
+    """`exact_gap` for every row, a block at a time where they share one line."""
+    if len(x) <= CACHE_CELLS or np.ndim(slope):
+        return exact_gap(x, y, intercept, slope)
     gaps = np.empty_like(y)
     for start in range(0, len(x), CACHE_CELLS):
         block = slice(start, start + CACHE_CELLS)
