@@ -1,0 +1,249 @@
+"""The adjusted jackknife over any parts of a sample, in closed form and linear time.
+
+After Hansen, "Jackknife standard errors for clustered regression". In the orthonormal basis of
+the constant and of x, let M be a part's share of the cross-product matrix, and N = (I − M)⁻¹M.
+Leaving the part out moves the line by (I + N) times the part's scores. For a contrast c of unit
+variance, and m = N·c, the jackknife variance v² has under independent normal errors
+
+    E v² = Σ c·m        and        Var v² / 2 = Σ (c·m)² + Σ over pairs of parts (m·m')².
+
+A prediction is the contrast (1, u), for u standard deviations of x from the pivot. So these are a
+quadratic and a quartic in u, which a model keeps. A polynomial here is a list of coefficients,
+the constant first.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from regline.estimation.core.arithmetic import (
+    NAN,
+    ONE,
+    ZERO,
+    Array,
+    Indices,
+    Real,
+    choose,
+    real,
+)
+from regline.estimation.core.band import Band, band_of_scores
+from regline.estimation.core.layout import Layout, Parts
+from regline.estimation.core.ols import HIGH_LEVERAGE, Estimate, Line, refit
+from regline.estimation.records import Maybe, Record
+
+Polynomial: TypeAlias = list[Array]
+
+
+@dataclass(frozen=True)
+class Adjustment(Record):
+    """The jackknife's scale a and degrees of freedom K at every x. With d = x − pivot and
+    u = (d − centre) / unit: a² = mean(u) / (1 + (d / unit)²), and K = mean(u)² / variance(u).
+    The numbers are null where inference is undefined."""
+
+    centre: Maybe
+    """The d that the polynomials are expanded about."""
+    unit: Maybe
+    """The root mean square of d in the fit."""
+    mean: list[Maybe]
+    """The 3 coefficients of a quadratic, the constant first: the mean of the variance estimate."""
+    variance: list[Maybe]
+    """The 5 coefficients of a quartic: half the variance of the variance estimate."""
+
+    def of_slope(self) -> tuple[Array, Array]:
+        """The scale and the degrees of freedom."""
+        return self.mean[2] ** 0.5, self.mean[2] / self.variance[4] * self.mean[2]
+
+    def at(self, dx: Array) -> tuple[Array, Array]:
+        """Those of the prediction at `dx` from the pivot."""
+        # On the unit circle no power overflows, however far x is.
+        length = np.hypot(self.unit, dx - self.centre)
+        a, b = self.unit / length, (dx - self.centre) / length
+        aa, ab, bb = a * a, a * b, b * b
+        (m0, m1, m2), (v0, v1, v2, v3, v4) = self.mean, self.variance
+        mean = m0 * aa + m1 * ab + m2 * bb
+        variance = (v0 * aa + v1 * ab + v2 * bb) * aa + (v3 * ab + v4 * bb) * bb
+        return mean**0.5 * (length / np.hypot(self.unit, dx)), mean / variance * mean
+
+
+class _Matrices(NamedTuple):
+    """N of each part, which is symmetric."""
+
+    level: Array
+    cross: Array
+    slope: Array
+
+
+class _Far(NamedTuple):
+    """The parts of high leverage, and for each the line of the others' residuals."""
+
+    parts: Indices
+    rest: Estimate
+
+
+class Jackknife(NamedTuple):
+    band: Band
+    adjustment: Adjustment
+    pivotal: Indices | None = None
+    """The rows of any part that alone sets the slope."""
+
+
+def _squared(gram: Sequence[Sequence[Array]], first: int = 0) -> Polynomial:
+    """Σ (p + 2q·u + r·u²)², from the dot products of p, q and r, which start at `first`."""
+    (pp, pq, pr), (_, qq, qr), (_, _, rr) = (row[first : first + 3] for row in gram[first:][:3])
+    return [pp, 4 * pq, 4 * qq + 2 * pr, 4 * qr, rr]
+
+
+def _times(p: Array, q: Array, r: Array) -> Polynomial:
+    """(p + q·u + r·u²)²."""
+    return [p * p, 2 * p * q, q * q + 2 * p * r, 2 * q * r, r * r]
+
+
+def _shifted(polynomial: Polynomial, origin: Array) -> Polynomial:
+    terms = list(polynomial)
+    for done in range(len(terms) - 1):
+        for i in reversed(range(done, len(terms) - 1)):
+            terms[i] = terms[i] + origin * terms[i + 1]
+    return terms
+
+
+def _products(n: _Matrices, squares: _Matrices, layout: Layout) -> list[list[Array]]:
+    """The dot products of the entries of N, of those of N², and of 1."""
+    return layout.gram([*n, *squares, np.ones(len(n.slope))])
+
+
+def _moments(gram: Sequence[Sequence[Array]]) -> tuple[Polynomial, Polynomial]:
+    """The mean and the half variance. The sum over pairs is ‖Σ m·mᵀ‖² less the diagonal."""
+    (pp, pq, pr, *_, p), (_, qq, qr, *_, q), (_, _, rr, *_, r) = gram[:3]
+    terms = zip(
+        _squared(gram),
+        _times(pp, 2 * pq, qq),
+        _times(qq, 2 * qr, rr),
+        _times(pq, pr + qq, qr),
+        _squared(gram, 3),
+        strict=True,
+    )
+    variance = [
+        own + (level + slope + 2 * cross - self) for own, level, slope, cross, self in terms
+    ]
+    return [p, 2 * q, r], variance
+
+
+def _with_far_parts(
+    near: tuple[Polynomial, Polynomial], n: _Matrices, far: _Far, layout: Layout, line: Estimate
+) -> tuple[Array, Polynomial, Polynomial]:
+    """Add the terms of the far parts, whose N is too large to expand about the pivot.
+
+    Their m comes from the moments of the other rows, and the polynomials are moved to the u at
+    which the mean is least, where their terms do not cancel.
+    """
+    parts, rest = far
+    pivot, pivot_low, weight, sxx = (
+        layout.at(each, parts) for each in (line.pivot, line.pivot_low, line.total_weight, line.sxx)
+    )
+    away = ((rest.pivot - pivot) + (rest.pivot_low - pivot_low)) * (weight / sxx) ** 0.5
+    on_level, on_slope = weight / rest.total_weight, sxx / rest.sxx
+    centre = (layout.gather(away * on_slope, parts) - near[0][1] / 2) / (
+        layout.gather(on_slope - 1, parts) + near[0][2]
+    )
+    u = layout.at(centre, parts)
+    tilt = (u - away) * on_slope
+    own = [on_level + (u - away) * tilt - 1 - u * u, 2 * (tilt - u), on_slope - 1]
+    # m is m[0] + m[2]·u along the constant, and m[1] + m[3]·u along x.
+    far_m = np.array([on_level - away * tilt - 1, tilt - u, -away * on_slope, on_slope - 1])
+    u = layout.spread(centre)
+    m = np.array([n.level + u * n.cross, n.cross + u * n.slope, n.cross, n.slope])
+    m[:, parts] = far_m / 2**0.5  # a pair of far parts is met from both of its sides
+    others, pairs = layout.others(parts)
+    a, b = far_m.repeat(pairs.sizes, axis=1), m[:, others]
+    middle = (a[0] * b[2] + a[1] * b[3] + a[2] * b[0] + a[3] * b[1]) / 2
+    ends = a[0] * b[0] + a[1] * b[1], a[2] * b[2] + a[3] * b[3]
+    cross = _squared(pairs.gram([ends[0], middle, ends[1]]))
+    added = own, [square + 2 * pair for square, pair in zip(_times(*own), cross, strict=True)]
+    mean, variance = (
+        [a + layout.gather(b, parts) for a, b in zip(_shifted(old, centre), new, strict=True)]
+        for old, new in zip(near, added, strict=True)
+    )
+    return centre, mean, variance
+
+
+def _adjustment(line: Line, centre: Array, mean: Polynomial, variance: Polynomial) -> Adjustment:
+    if not line.regressor.has_intercept:  # every prediction is then a multiple of the slope
+        mean = [mean[2], ZERO, mean[2]]
+        variance = [variance[4], ZERO, 2 * variance[4], ZERO, variance[4]]
+    unit = _unit(line)
+    return Adjustment(centre * unit, unit, mean, variance)
+
+
+def _unit(line: Line) -> Array:
+    return (line.estimate.sxx / line.estimate.total_weight) ** 0.5
+
+
+def _row_matrices(line: Line, rows: slice) -> tuple[_Matrices, _Matrices]:
+    """N and N² of single rows, whose M has rank 1. A far row gets 0."""
+    on = line.regressor
+    one_minus_h = line.one_minus_h[rows]
+    inverse = 1 / one_minus_h
+    if len(line.far):
+        inverse[one_minus_h < 1 - HIGH_LEVERAGE] = 0
+    on_level = line.on_level[rows] if isinstance(line.on_level, np.ndarray) else line.on_level
+    on_slope = line.on_slope[rows] * inverse
+    cross = on_slope * on.layout.spread(_unit(line) * on.has_intercept)
+    n = _Matrices(on_level * inverse, cross, on_slope * on.dx[rows])
+    trace = n.level + n.slope
+    return n, _Matrices(n.level * trace, n.cross * trace, n.slope * trace)
+
+
+def row_band(line: Line, residuals: Array, factor: Real = 1.0) -> Band:
+    """The sandwich over single rows. With the deleted residuals it is their jackknife."""
+    level, slope = line.on_level * residuals, line.on_slope * residuals
+    return band_of_scores(level, slope, line.regressor.layout, real(factor), line.estimate)
+
+
+def over_rows(line: Line) -> Jackknife:
+    layout = line.regressor.layout
+    gram, *more = (_products(*_row_matrices(line, rows), each) for rows, each in layout.blocks())
+    if more:
+        gram = np.sum([gram, *more], axis=0).tolist()
+    centre, (mean, variance) = ZERO, _moments(gram)
+    if line.without_far is not None:
+        n, far = _row_matrices(line, slice(None))[0], _Far(line.far, line.without_far)
+        centre, mean, variance = _with_far_parts((mean, variance), n, far, layout, line.estimate)
+    band = row_band(line, line.deleted_residuals)
+    return Jackknife(band, _adjustment(line, centre, mean, variance))
+
+
+def over_parts(line: Line, parts: Parts) -> Jackknife:
+    on, layout = line.regressor, parts.layout
+    unit = layout.spread(_unit(line))
+    m_level, m_slope = parts.sums(line.on_level), parts.sums(line.on_slope * on.dx)
+    m_cross = parts.sums(line.on_slope) * unit * on.has_intercept
+    determinant = m_level * m_slope - m_cross * m_cross
+    far = np.flatnonzero((m_level + m_slope > HIGH_LEVERAGE) & layout.spread(layout.sizes > 1))
+    inverse = 1 / (1 - m_level - m_slope + determinant)
+    inverse[far] = 0
+    level, cross, slope = n = _Matrices(
+        (m_level - determinant) * inverse, m_cross * inverse, (m_slope - determinant) * inverse
+    )
+    squares = _Matrices(level**2 + cross**2, cross * (level + slope), slope**2 + cross**2)
+    centre, (mean, variance) = ZERO, _moments(_products(n, squares, layout))
+
+    level_score = parts.sums(line.on_level * line.residuals)
+    slope_score = parts.sums(line.on_slope * line.residuals) * unit
+    level_shift = level_score + level * level_score + cross * slope_score
+    slope_shift = (slope_score + cross * level_score + slope * slope_score) / unit
+    pivotal = None
+    if len(far):
+        member = np.empty(len(level), np.intp)
+        member[parts.codes] = np.arange(len(parts.codes))
+        rest = refit(on, line.residuals, member[far], parts.codes)
+        run = rest.offset(layout.at(on.pivot, far)) + layout.at(on.pivot_low, far)
+        slope_shift[far] = choose(rest.constant_x, NAN, rest.slope)
+        level_shift[far] = rest.level + slope_shift[far] * run
+        centre, mean, variance = _with_far_parts(
+            (mean, variance), n, _Far(far, rest), layout, line.estimate
+        )
+        pivotal = np.flatnonzero(np.isin(parts.codes, far[rest.constant_x]))
+    band = band_of_scores(level_shift, slope_shift, layout, ONE, line.estimate)
+    return Jackknife(band, _adjustment(line, centre, mean, variance), pivotal)
