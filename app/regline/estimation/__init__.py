@@ -1,6 +1,31 @@
 """The statistics, on numpy and scipy.special alone: arrays in, records out.
 
-Rows lie along the first axis. One sample is `(n,)` and a batch of equally long samples is
-`(n, batch)`, so a per-sample quantity is a scalar or `(batch,)` and broadcasts either way.
-NaN marks a missing input and an undefined result.
+NaN marks a missing input and an undefined result. What has no answer raises a `Refusal`.
 """
+
+from regline.estimation.diagnostics.description import describe
+from regline.estimation.diagnostics.diagnosis import diagnose
+from regline.estimation.errors import Refusal
+from regline.estimation.methods.ar1 import fit_ar1
+from regline.estimation.methods.calibration import calibrate
+from regline.estimation.methods.fit import fit
+from regline.estimation.methods.groups import fit_groups
+from regline.estimation.methods.prediction import predict
+from regline.estimation.options import Options
+from regline.estimation.resampling.bootstrap import bootstrap
+from regline.estimation.sample import Labels, Sample
+
+__all__ = [
+    "Labels",
+    "Options",
+    "Refusal",
+    "Sample",
+    "bootstrap",
+    "calibrate",
+    "describe",
+    "diagnose",
+    "fit",
+    "fit_ar1",
+    "fit_groups",
+    "predict",
+]

@@ -1,7 +1,13 @@
 """What a variable is called, and how its values are measured."""
 
+from typing import NamedTuple
+
+import numpy as np
+
+from regline.estimation.core.arithmetic import ZERO, Array, Instants, real, two_product
 from regline.estimation.records import Choice
 
+_FIRST, _END = np.array(["0001", "10000"], "datetime64[us]").view(np.int64).tolist()
 _SECONDS = {
     "second": 1,
     "minute": 60,
@@ -25,3 +31,57 @@ class TimeUnit(Choice):
     @property
     def microseconds(self) -> float:
         return _SECONDS[self] * 1e6
+
+    @property
+    def suffix(self) -> str:
+        """What follows the name of a column of dates that is counted in this unit."""
+        return f" ({self}s since 1970-01-01)"
+
+
+class Transform(Choice):
+    """A function of a variable that is fitted in its place. `log` is the natural logarithm."""
+
+    LOG = "log"
+
+
+class Axis(NamedTuple):
+    """A variable. Its plain values are the caller's, and the line is fitted to measured ones."""
+
+    name: str
+    unit: TimeUnit | None = None
+    """Where the variable is a time: what it is counted in."""
+    transform: Transform | None = None
+
+    def measured(self, plain: Array) -> Array:
+        return np.log(plain) if self.transform else plain
+
+    def plain(self, measured: Array) -> Array:
+        return np.exp(measured) if self.transform else measured
+
+    def term(self) -> str:
+        """Its name in the equation."""
+        return f"{self.transform}({self.name})" if self.transform else self.name
+
+    def instants(self, values: Array, low_parts: Array = ZERO) -> Instants | None:
+        """The times that values stand for, NaT beyond the years 1 to 9999; None for no time."""
+        if self.unit is None:
+            return None
+        whole, lost = two_product(values, real(self.unit.microseconds))
+        ticks = np.rint(whole + (lost + low_parts * self.unit.microseconds))
+        ticks = np.where((ticks >= _FIRST) & (ticks < _END), ticks, np.iinfo(np.int64).min)
+        return ticks.astype(np.int64).view("datetime64[us]")
+
+    def words(self, measured: Array) -> str:
+        """One value, for a message."""
+        instant = self.instants(measured)
+        if instant is None or np.isnat(instant):
+            return f"{self.plain(measured):.{14 if self.transform else 16}g}".replace("nan", "n/a")
+        to_the_second = str(np.datetime_as_string(instant, "s"))
+        return to_the_second.removesuffix("T00:00:00").replace("T", " ")
+
+
+def microseconds(instants: Instants) -> Array:
+    """Since 1970, which a double holds exactly until the year 2255; NaN for NaT."""
+    ticks = instants.astype("datetime64[us]", copy=False).view(np.int64).astype(np.float64)
+    ticks[np.isnat(instants)] = np.nan
+    return ticks

@@ -1,29 +1,50 @@
-"""What results are made of: records and warnings."""
+"""What results are made of. A record's annotations and docstrings are also its JSON schema.
 
-from collections.abc import Sequence
+One record serves one sample or many. For many, each number is an array with the samples on its
+last axis, so that a table or JSON can be written from it without an object for each sample.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import repeat
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import Annotated, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Indices
+from regline.estimation.core.arithmetic import Array, Flags, Indices, Instants
 
-Maybe: TypeAlias = float | None
+_Value = TypeVar("_Value")
+
+
+class _SchemaMaker(Protocol):
+    def generate_schema(self, source: object, /) -> object: ...
+
+
+@dataclass(frozen=True)
+class InJson:
+    """Marks what a field is in JSON, where Python holds it as something of numpy's."""
+
+    type: object
+
+    def __get_pydantic_core_schema__(self, _: object, handler: _SchemaMaker) -> object:
+        return handler.generate_schema(self.type)
+
+
+Number: TypeAlias = Annotated[Array, InJson(float)]
+Maybe: TypeAlias = Annotated[Array, InJson(float | None)]
 """A number that can be undefined: NaN in Python, null in JSON."""
-
-MAX_ROWS_NAMED = 20
+Count: TypeAlias = Annotated[Indices, InJson(int)]
+Flag: TypeAlias = Annotated[Flags, InJson(bool)]
+Time: TypeAlias = Annotated[Instants | None, InJson(str | None)]
+NumberList: TypeAlias = Annotated[Array, InJson(list[float])]
+MaybeList: TypeAlias = Annotated[Array, InJson(list[float | None])]
+FlagList: TypeAlias = Annotated[Flags, InJson(list[bool])]
 
 
 class Record:
-    """The base of every result. Its annotations and docstrings are its JSON schema.
+    """The base of every result."""
 
-    In Python a list of numbers is a numpy array, and the record of a batch holds an array
-    in every numeric field until `unstack` parts it.
-    """
-
-    __pydantic_config__: ClassVar[Any] = {
+    __pydantic_config__: ClassVar[dict[str, bool | str]] = {
         "use_attribute_docstrings": True,
         "extra": "forbid",
         "strict": True,
@@ -35,17 +56,6 @@ class Record:
 _Record = TypeVar("_Record", bound=Record)
 
 
-def unstack(batch: _Record, count: int) -> list[_Record]:
-    """One record a sample, from a record whose arrays have the samples on their last axis."""
-
-    def part(value: object) -> Any:
-        if isinstance(value, Record):
-            return unstack(value, count)
-        return value.T.tolist() if isinstance(value, np.ndarray) else repeat(value, count)
-
-    return list(map(type(batch), *map(part, vars(batch).values())))
-
-
 class Choice(StrEnum):
     """An option that takes any letter case."""
 
@@ -54,70 +64,75 @@ class Choice(StrEnum):
         return next((member for member in cls if member == str(value).lower()), None)
 
 
-class WarningCode(StrEnum):
-    """Why a figure is null, or should be read with care."""
+class Deferred:
+    """A field of many samples that is only worked out for those whose field is read."""
 
-    NO_DEGREES_OF_FREEDOM = "no_degrees_of_freedom"
-    CONSTANT_Y = "constant_y"
-    PERFECT_FIT = "perfect_fit"
-    LEVERAGE_ONE = "leverage_one"
-    DEGENERATE_COVARIANCE = "degenerate_covariance"
-    FEW_CLUSTERS = "few_clusters"
-    STRONG_AUTOCORRELATION = "strong_autocorrelation"
-    ROWS_DROPPED = "rows_dropped"
-    EXTRAPOLATION = "extrapolation"
-    WEIGHTS_NEEDED = "weights_needed"
-    NOT_CONVERGED = "not_converged"
-    UNRESOLVED_RESIDUALS = "unresolved_residuals"
-    UNDEFINED = "undefined"
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self.function, self.arguments = function, arguments
+
+    def values(self, samples: slice) -> Iterable[object]:
+        count = samples.stop - samples.start
+        lists = (
+            each[samples].tolist() if isinstance(each, np.ndarray) else [each] * count
+            for each in self.arguments
+        )
+        return map(self.function, *lists)
 
 
-@dataclass
-class Caveat(Record):
-    """A warning that comes with an answer."""
-
-    code: WarningCode
-    """The kind of warning, for programs."""
-    message: str
-    """The cause and its effect, for people."""
-    rows: list[int]
-    """The first 20 rows concerned, as zero-based positions in the request."""
+def for_each(function: Callable[..., _Value], *arguments: object) -> _Value:
+    """A function's value for one sample. For many, the first argument is an array."""
+    if isinstance(arguments[0], np.ndarray):
+        return cast(_Value, Deferred(function, *arguments))
+    return function(*arguments)
 
 
-_MESSAGES = {
-    WarningCode.NO_DEGREES_OF_FREEDOM: "There are only as many rows as coefficients, so nothing "
-    "is left to estimate the error variance from, and inference is undefined.",
-    WarningCode.CONSTANT_Y: "y does not vary, so the slope is 0, and R², the correlation and "
-    "inference are undefined.",
-    WarningCode.PERFECT_FIT: "The points lie on a line to within their own rounding, so "
-    "inference is undefined.",
-    WarningCode.LEVERAGE_ONE: "One row alone sets the slope, so its error cannot be seen, and "
-    "all but classical inference is undefined.",
-    WarningCode.DEGENERATE_COVARIANCE: "The scores of a coefficient vanish, or are lost to "
-    "rounding beside a far outlier, so this covariance gives it no standard error.",
-    WarningCode.FEW_CLUSTERS: "With fewer than 30 clusters, cluster-robust standard errors tend "
-    "to be too small.",
-    WarningCode.STRONG_AUTOCORRELATION: "Neighbouring residuals have a correlation above 0.5, "
-    "where Newey-West standard errors tend to be too small. Consider /v1/fit/ar1.",
-    WarningCode.ROWS_DROPPED: "Rows with a missing value were left out.",
-    WarningCode.EXTRAPOLATION: "Some values of x lie outside the range that the line was "
-    "fitted on.",
-    WarningCode.WEIGHTS_NEEDED: "The model is weighted, so the interval of a new observation "
-    "needs its weight. Send the model with weights to /v1/predict or /v1/calibrate.",
-    WarningCode.NOT_CONVERGED: "rho was still changing in the last round, whose estimates "
-    "these are.",
-    WarningCode.UNRESOLVED_RESIDUALS: "The residual sum of squares is too small a part of the "
-    "total to recover from moments, so it and inference are undefined. Send rows to /v1/fit.",
-}
+class Masked:
+    """A field of many samples that is null for some."""
+
+    def __init__(self, value: object, present: Flags) -> None:
+        self.value, self.present = value, present
 
 
-def first_rows(rows: Sequence[int] | Indices) -> list[int]:
-    return [int(row) for row in rows[:MAX_ROWS_NAMED]]
+def only_where(present: Flags, value: _Value) -> _Value | None:
+    if isinstance(present, np.ndarray):
+        return cast(_Value, Masked(value, present))
+    return value if present else None
 
 
-def caveat(code: WarningCode, rows: Sequence[int] | Indices = ()) -> Caveat:
-    return Caveat(code, _MESSAGES[code], first_rows(rows))
+class Batch(Sequence[_Record], Generic[_Record]):
+    """A list of records, held as one record of arrays."""
+
+    def __init__(self, columns: _Record, size: int) -> None:
+        self.columns, self.size = columns, size
+
+    def __len__(self) -> int:
+        return self.size
+
+    @overload
+    def __getitem__(self, index: int) -> _Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[_Record]: ...
+    def __getitem__(self, index: int | slice) -> _Record | list[_Record]:
+        if isinstance(index, slice):
+            return [self[i] for i in range(self.size)[index]]
+        return sample_of(self.columns, range(self.size)[index])
 
 
-def undefined(message: str, rows: Sequence[int] | Indices = ()) -> Caveat:
-    return Caveat(WarningCode.UNDEFINED, message, first_rows(rows))
+def sample_of(value: _Value, index: int | None) -> _Value:
+    """One sample's share of a value of many samples. None stands for a lone sample."""
+    share: object = value
+    if index is None:
+        pass
+    elif isinstance(value, np.ndarray):
+        share = value[index] if value.ndim == 1 else value[..., index]
+    elif isinstance(value, Record):
+        share = type(value)(*(sample_of(field, index) for field in vars(value).values()))
+    elif isinstance(value, list):
+        share = [sample_of(item, index) for item in value]
+    elif isinstance(value, Batch):
+        share = Batch(sample_of(value.columns, index), value.size)
+    elif isinstance(value, Masked):
+        share = sample_of(value.value, index) if value.present[index] else None
+    elif isinstance(value, Deferred):
+        (share,) = value.values(slice(index, index + 1))
+    return cast(_Value, share)

@@ -2,33 +2,40 @@
 
 from dataclasses import dataclass
 
-from regline.estimation.core.covariance import Covariance
+from regline.estimation.core.covariance import Covariance, PartKind
+from regline.estimation.core.student import Alternative
+from regline.estimation.methods.calibration import Calibration
 from regline.estimation.methods.prediction import Prediction
 from regline.estimation.model import Model
-from regline.estimation.records import Caveat, Maybe, Record
+from regline.estimation.records import Count, Maybe, MaybeList, Number, Record
+from regline.estimation.warnings import ResultWarning
 
 
-@dataclass
+@dataclass(frozen=True)
 class Coefficient(Record):
     """An estimate and its inference."""
 
-    estimate: float
+    estimate: Number
     """The least squares estimate."""
     std_error: Maybe
     """Its standard error under the chosen covariance."""
     t: Maybe
-    """estimate / std_error."""
+    """(estimate − null value) / std_error."""
     p_value: Maybe
-    """P(|T| > |t|) for Student's T: the test that the coefficient is 0."""
+    """The test of the null value: scale·t on Student's t with `df`, against the alternative."""
     ci_lower: Maybe
-    """estimate − critical t · std_error."""
+    """estimate − critical t · std_error / scale."""
     ci_upper: Maybe
-    """estimate + critical t · std_error."""
+    """estimate + critical t · std_error / scale."""
     classical_std_error: Maybe
     """The standard error under equal error variance, as Excel and R's lm give it."""
+    df: Maybe
+    """The degrees of freedom of its t: the jackknife's K, a real number; else `inference.df`."""
+    scale: Maybe
+    """The jackknife's a: how far it overstates the error where variances are equal. Otherwise 1."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Coefficients(Record):
     """The line y = intercept + slope·x."""
 
@@ -38,27 +45,37 @@ class Coefficients(Record):
     """Σw(x − x̄)(y − ȳ) / Σw(x − x̄)²; through the origin, Σwxy / Σwx²."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inference(Record):
     """How standard errors, tests and intervals were made."""
 
     covariance: Covariance
     """The covariance estimator."""
-    df: int
-    """The degrees of freedom of Student's t: n − k for k coefficients, G − 1 for G clusters."""
+    df: Count
+    """n − k for k coefficients; G − 1 for G clusters or stretches. See each coefficient's `df`."""
     confidence: float
     """The level of the intervals."""
-    lags: int | None
+    lags: Count | None
     """The lags of Newey–West; null under any other covariance."""
+    parts: PartKind | None
+    """What the jackknife left out in turn; null under any other covariance."""
+    part_count: Count | None
+    """How many of those there are."""
+    null_slope: float
+    """The value that the slope is tested against."""
+    null_intercept: float | None
+    """The value that the intercept is tested against; null through the origin."""
+    alternative: Alternative
+    """The alternative of both tests. Intervals are two-sided whatever it is."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Decomposition(Record):
     """TSS = ESS + SSR."""
 
-    tss: float
+    tss: Number
     """The total sum of squares, Σw(y − ȳ)²."""
-    ess: float
+    ess: Number
     """The explained sum of squares, Σw(ŷ − ȳ)²."""
     ssr: Maybe
     """The sum of squared residuals, Σw·û²; null only where moments cannot resolve it."""
@@ -70,7 +87,7 @@ class Decomposition(Record):
     """Its p-value, with 1 and n − k degrees of freedom."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Statistics(Record):
     """How well the line fits."""
 
@@ -92,16 +109,16 @@ class Statistics(Record):
     """−2·log_likelihood + (k + 1)·ln n."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Fit(Record):
     """A fitted line."""
 
-    n: int
+    n: Count
     """The rows in the fit: those that are complete and of positive weight."""
-    n_dropped: int
+    n_dropped: Count
     """The rows left out for a missing value."""
     equation: str
-    """The line for people to read: the one thing that is rounded."""
+    """The line for people to read, rounded to within a ten-thousandth of y's range."""
     coefficients: Coefficients
     """The intercept and the slope."""
     inference: Inference
@@ -110,13 +127,15 @@ class Fit(Record):
     """The sums of squares."""
     statistics: Statistics
     """The measures of fit."""
-    predicted: list[Maybe] | None
-    """ŷ along the input, null for a dropped row. Null where per-row lists were not asked for."""
-    residuals: list[Maybe] | None
-    """û = y − ŷ along the input, like `predicted`."""
+    predicted: MaybeList | None
+    """ŷ along the input in y's own units, null for a dropped row. Null without `per_row`."""
+    residuals: MaybeList | None
+    """û = y − ŷ along the input, like `predicted`; under a log of y, on the log's scale."""
     prediction: Prediction | None
-    """The line at the values of `at`; null without them."""
+    """The line at the values of `at` or `at_times`; null without them."""
+    calibration: Calibration | None
+    """Where the line reaches the values of `at_y`; null without them."""
     model: Model
-    """What to store, and to send to /v1/predict and /v1/calibrate."""
-    warnings: list[Caveat]
+    """What to store, in order to predict or calibrate later."""
+    warnings: list[ResultWarning]
     """Why figures are null or need care. An ordinary fit has none."""

@@ -1,21 +1,39 @@
 """The rows that a caller sent, and which of them count."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import count
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regline.estimation.core.arithmetic import Array, Indices, quietly
-from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Refusal
-from regline.estimation.records import Caveat, WarningCode, caveat
+from regline.estimation.axis import Axis, TimeUnit, Transform, microseconds
+from regline.estimation.core.arithmetic import NO_ROWS, Array, Flags, Indices, quietly
+from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Refusal, invalid
+from regline.estimation.inputs import (
+    LARGEST,
+    NO_LOG,
+    RANGE,
+    RowFault,
+    as_choice,
+    as_instants,
+    as_numbers,
+    require_all,
+    require_length,
+)
+from regline.estimation.warnings import ResultWarning, WarningCode, warning
 
-_NO_ROWS: Indices = np.empty(0, np.intp)
+MAX_VARIANCE_POWER = 10
+MISSING = (
+    'Row {} has a missing value. Fill it in, or send "missing": "drop" to leave out incomplete '
+    "rows."
+)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Labels:
     """One label a row, as positions in `keys`, which are in order of first appearance."""
 
@@ -25,43 +43,39 @@ class Labels:
     """The position of the empty label among the keys, if it is there."""
 
     @classmethod
-    def of(cls, labels: list[str] | list[int] | list[str | int]) -> Self:
+    def of(cls, labels: Iterable[str | int]) -> Self:
+        seen: dict[str | int, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(seen.__getitem__, labels), np.intp)
         # Numbering the distinct labels' text, not every row's, makes 7 and "7" one label cheaply.
         keys: dict[str, int] = {}
-        code = {label: keys.setdefault(str(label), len(keys)) for label in dict.fromkeys(labels)}
-        codes = np.fromiter(map(code.__getitem__, labels), np.intp, len(labels))
+        merged = [keys.setdefault(str(label), len(keys)) for label in seen]
+        if len(keys) < len(seen):
+            codes = np.array(merged)[codes]
         return cls(codes, list(keys), keys.get("", -1))
 
     def __len__(self) -> int:
         return len(self.codes)
 
 
-def require_length(name: str, values: Sized | None, length: int, reference: str = "x") -> None:
-    if values is not None and len(values) != length:
-        raise Refusal(
-            ErrorCode.LENGTH_MISMATCH,
-            f"{reference} has {length} values but {name} has {len(values)}. Send one for each row.",
-            (name,),
-        )
-
-
-def require_all(valid: Any, name: str, code: ErrorCode, detail: str) -> None:
-    """Refuse, by position, the values of a column that are not valid."""
-    if not valid.all():
-        rows = np.flatnonzero(~valid)[:MAX_PLACES_NAMED]
-        raise Refusal(code, detail, *((name, int(row)) for row in rows))
-
-
-def missing_value(row: int) -> Refusal:
-    return Refusal(
-        ErrorCode.MISSING_VALUE,
-        f'Row {row} has a missing value. Fill it in, or send "missing": "drop" to leave out '
-        "incomplete rows.",
-    )
+def _require_compatible(x: Axis, weighted: bool, variance_power: float | None) -> None:
+    if x.unit and x.transform:
+        raise invalid("x_transform", "A time has no zero to take a log from. Drop x_transform.")
+    if variance_power is None:
+        return
+    if weighted:
+        raise invalid("variance_power", "variance_power sets the weights. Send only one of them.")
+    if x.unit:
+        raise invalid("variance_power", "A time has no size for the variance to follow. Drop it.")
+    if not abs(variance_power) <= MAX_VARIANCE_POWER:
+        raise invalid("variance_power", "variance_power must be between -10 and 10.")
 
 
 class Sample:
-    """Columns of equal length, in which NaN is a missing value."""
+    """Columns of equal length, in which NaN is a missing value. x may be `numpy.datetime64`.
+
+    `x` and `y` hold what the line is fitted to. Dates stay whole microseconds, so that none of
+    their digits is lost, and `x_scale` of those make one of the axis's units.
+    """
 
     @quietly
     def __init__(
@@ -74,36 +88,72 @@ class Sample:
         drop_missing: bool = False,
         x_name: str = "x",
         y_name: str = "y",
+        time_unit: str | None = None,
+        x_transform: str | None = None,
+        y_transform: str | None = None,
+        variance_power: float | None = None,
     ) -> None:
-        self.x: Array = np.asarray(x, np.float64)
-        self.y: Array = np.asarray(y, np.float64)
-        self.weights: Array | None = None if weights is None else np.asarray(weights, np.float64)
+        unit = None if time_unit is None else as_choice("time_unit", TimeUnit, time_unit)
+        self.x_scale = 1.0
+        if getattr(getattr(x, "dtype", None), "kind", None) == "M":
+            unit = unit or TimeUnit.DAY
+            x, self.x_scale = microseconds(as_instants("x", x)), unit.microseconds
+        self.x_axis = Axis(x_name, unit, _transform("x_transform", x_transform))
+        self.y_axis = Axis(y_name, None, _transform("y_transform", y_transform))
+        _require_compatible(self.x_axis, weights is not None, variance_power)
+        plain_x, plain_y = as_numbers("x", x), as_numbers("y", y)
+        self.x, self.y = self.x_axis.measured(plain_x), self.y_axis.measured(plain_y)
+        self.weights = None if weights is None else as_numbers("weights", weights)
         self.clusters = clusters
         self.drop_missing = drop_missing
-        self.x_name = x_name
-        self.y_name = y_name
-        for name in ("y", "weights", "clusters"):
-            require_length(name, getattr(self, name), len(self.x))
+        self.variance_power = variance_power
+        for name, column in (("y", self.y), ("weights", self.weights), ("clusters", clusters)):
+            require_length(name, column, len(self.x), "x" if self.x_scale == 1 else "times")
 
-        self.incomplete = _NO_ROWS
-        """The positions of the rows with a missing value."""
+        self._plain = {"x": plain_x, "y": plain_y, "weights": self.weights}
+        self.incomplete = self.weightless = NO_ROWS
+        """The positions of the rows with a missing value, and of the other rows of weight 0."""
         self.counted: Indices | None = None
-        """The positions of the complete rows of positive weight; None where that is every row."""
+        """The positions of the rows that count, in time order where x is a time. None where
+        that is every row as it was sent."""
+        self.faults: list[RowFault] = []
         # A NaN in either column spoils the product, which is the quickest way to look for one.
-        if weights is not None or not math.isfinite(self.x.dot(self.y)):
-            self._find_rows_that_count()
+        if weights is not None or variance_power or not math.isfinite(self.x.dot(self.y)):
+            self._find_rows_that_count(plain_x, plain_y)
+        if unit:
+            self._put_in_time_order()
 
-    def _find_rows_that_count(self) -> None:
-        left_out = np.isnan(self.x) | np.isnan(self.y)
+    def _find_rows_that_count(self, x: Array, y: Array) -> None:
+        missing = np.isnan(x) | np.isnan(y)
+        left_out = missing
         if self.weights is not None:
             detail = "A weight cannot be negative. Use 0 to leave a row out."
             require_all(~(self.weights < 0), "weights", ErrorCode.INVALID_REQUEST, detail)
-            left_out |= np.isnan(self.weights)
-        self.incomplete = np.flatnonzero(left_out)
-        if self.weights is not None:
-            left_out |= self.weights == 0
+            missing |= np.isnan(self.weights)
+            weightless = (self.weights == 0) & ~missing
+            self.weightless, left_out = np.flatnonzero(weightless), missing | weightless
+        self.incomplete = np.flatnonzero(missing)
         if left_out.any():
             self.counted = np.flatnonzero(~left_out)
+
+        def find(column: str, wrong: Flags, cause: str) -> None:
+            if len(rows := np.flatnonzero(wrong & ~missing)):
+                self.faults.append(RowFault(ErrorCode.OUT_OF_RANGE, column, rows, cause))
+
+        for name, axis, plain in (("x", self.x_axis, x), ("y", self.y_axis, y)):
+            if axis.transform:
+                find(name, plain <= 0, NO_LOG.format(name))
+            if len(self.weightless):  # they are in no sum, but they get a residual
+                find(name, weightless & (abs(axis.measured(plain)) > LARGEST), RANGE.format(name))
+        if self.variance_power:
+            self.weights = abs(x) ** -self.variance_power
+            cause = "Under variance_power, an x of 0 or this extreme has no weight. Leave it out."
+            find("x", (self.weights == 0) | np.isinf(self.weights), cause)
+
+    def _put_in_time_order(self) -> None:
+        times = self.x if self.counted is None else self.x[self.counted]
+        if (times[1:] < times[:-1]).any():
+            self.counted = self.positions(times.argsort(kind="stable"))
 
     def take(self, rows: Indices) -> tuple[Array, Array, Array | None]:
         return self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows]
@@ -111,20 +161,22 @@ class Sample:
     def columns(self) -> tuple[Array, Array, Array | None]:
         """x, y and weights of the rows that count."""
         if len(self.incomplete) and not self.drop_missing:
-            raise self.refuse_missing(missing_value(self.incomplete[0]))
+            raise self.refuse_missing(MISSING.format(self.incomplete[0]))
+        if self.faults:
+            raise self.faults[0].refusal()
         return (self.x, self.y, self.weights) if self.counted is None else self.take(self.counted)
 
-    def refuse_missing(self, refusal: Refusal) -> Refusal:
-        """Point a refusal at the first missing values."""
+    def refuse_missing(self, detail: str) -> Refusal:
+        refusal = Refusal(ErrorCode.MISSING_VALUE, detail)
         refusal.faults = [
             ((name, int(row)), "This value is missing.")
             for row in self.incomplete[:MAX_PLACES_NAMED]
-            for name, column in (("x", self.x), ("y", self.y), ("weights", self.weights))
+            for name, column in self._plain.items()
             if column is not None and np.isnan(column[row])
         ]
         return refusal
 
-    def positions(self, rows: Any) -> Any:
+    def positions(self, rows: Indices) -> Indices:
         """Where rows of `columns()` stand in the input."""
         return rows if self.counted is None else self.counted[rows]
 
@@ -136,11 +188,10 @@ class Sample:
         lined_up[self.counted] = values
         return lined_up
 
-    def weightless(self) -> Indices:
-        """The positions of the complete rows of weight 0."""
-        if self.weights is None or self.counted is None:
-            return _NO_ROWS
-        return np.setdiff1d(np.flatnonzero(self.weights == 0), self.incomplete, assume_unique=True)
+    def warnings(self) -> list[ResultWarning]:
+        dropped = len(self.incomplete) and self.drop_missing
+        return [warning(WarningCode.ROWS_DROPPED, self.incomplete)] if dropped else []
 
-    def caveats(self) -> list[Caveat]:
-        return [caveat(WarningCode.ROWS_DROPPED, self.incomplete)] if len(self.incomplete) else []
+
+def _transform(name: str, value: str | None) -> Transform | None:
+    return None if value is None else as_choice(name, Transform, value)

@@ -1,0 +1,62 @@
+"""How to fit, and what to ask of the line."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from regline.estimation.core.covariance import ESTIMATORS, Covariance, Estimator
+from regline.estimation.core.student import Alternative
+from regline.estimation.errors import invalid
+from regline.estimation.inputs import LARGEST, RANGE, as_choice, require_confidence, require_count
+
+
+@dataclass
+class Options:
+    """`FitRequest` in the OpenAPI document describes each option. A choice's name will do."""
+
+    intercept: bool = True
+    covariance: Covariance = Covariance.JACKKNIFE
+    lags: int | None = None
+    confidence: float = 0.95
+    per_row: bool = True
+    ordered: bool | None = None
+    at: ArrayLike | None = None
+    at_times: ArrayLike | None = None
+    at_y: ArrayLike | None = None
+    null_slope: float = 0.0
+    null_intercept: float = 0.0
+    alternative: Alternative = Alternative.TWO_SIDED
+
+    def __post_init__(self) -> None:
+        self.covariance = as_choice("covariance", Covariance, self.covariance)
+        self.alternative = as_choice("alternative", Alternative, self.alternative)
+        require_confidence(self.confidence)
+        takes_lags = self.estimator.takes_lags
+        if self.lags is not None:
+            require_count("lags", self.lags, 0)
+            if not takes_lags:
+                raise invalid("lags", "lags has an effect only with the covariance newey_west.")
+        if takes_lags and self.ordered is False:
+            detail = "newey_west is for rows in time order. Drop it, or drop ordered."
+            raise invalid("ordered", detail)
+        if self.at is not None and self.at_times is not None:
+            raise invalid("at_times", "at and at_times fill the same prediction. Send one of them.")
+        if self.null_intercept and not self.intercept:
+            detail = "A fit through the origin has no intercept to test. Drop null_intercept."
+            raise invalid("null_intercept", detail)
+        for name in ("null_slope", "null_intercept"):
+            if not abs(getattr(self, name)) <= LARGEST:
+                raise invalid(name, RANGE.format(name))
+
+    @property
+    def estimator(self) -> Estimator:
+        return ESTIMATORS[self.covariance]
+
+    def require_suited(self, has_clusters: bool) -> None:
+        """Refuse clusters that would have no effect, or that are needed and absent."""
+        if self.estimator.needs_clusters and not has_clusters:
+            detail = f"The covariance {self.covariance} needs clusters. Send one label a row."
+            raise invalid("clusters", detail)
+        if has_clusters and not self.estimator.takes_clusters:
+            detail = "clusters have an effect only with the covariance jackknife or cluster."
+            raise invalid("clusters", detail)

@@ -1,0 +1,117 @@
+"""Why a figure is null, or should be read with care."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from regline.estimation.core.arithmetic import Condition, Flags, Indices, anywhere
+from regline.estimation.records import Record, for_each, sample_of
+
+MAX_ROWS_NAMED = 20
+
+
+class WarningCode(StrEnum):
+    """The kinds of warning."""
+
+    NO_DEGREES_OF_FREEDOM = "no_degrees_of_freedom"
+    CONSTANT_Y = "constant_y"
+    PERFECT_FIT = "perfect_fit"
+    LEVERAGE_ONE = "leverage_one"
+    DEGENERATE_COVARIANCE = "degenerate_covariance"
+    FEW_CLUSTERS = "few_clusters"
+    STRONG_AUTOCORRELATION = "strong_autocorrelation"
+    ROWS_DROPPED = "rows_dropped"
+    EXTRAPOLATION = "extrapolation"
+    WEIGHTS_NEEDED = "weights_needed"
+    NOT_CONVERGED = "not_converged"
+    UNRESOLVED_RESIDUALS = "unresolved_residuals"
+    UNDEFINED = "undefined"
+
+
+@dataclass(frozen=True)
+class ResultWarning(Record):
+    """A warning that comes with an answer."""
+
+    code: WarningCode
+    """The kind of warning, for programs."""
+    message: str
+    """The cause and its effect, for people."""
+    rows: list[int]
+    """The first 20 rows concerned, as zero-based positions in the request."""
+
+
+_MESSAGES = {
+    WarningCode.NO_DEGREES_OF_FREEDOM: "There are only as many rows as coefficients, so nothing "
+    "is left to estimate the error variance from, and inference is undefined.",
+    WarningCode.CONSTANT_Y: "y does not vary, so the slope is 0, and R², the correlation and "
+    "inference are undefined.",
+    WarningCode.PERFECT_FIT: "The points lie on a line to within their own rounding, so "
+    "inference is undefined.",
+    WarningCode.LEVERAGE_ONE: "One row alone sets the slope, so its error cannot be seen, and "
+    "all but classical inference is undefined.",
+    WarningCode.DEGENERATE_COVARIANCE: "One cluster or stretch alone sets the slope, or the scores "
+    "of a coefficient vanish or are lost beside a far outlier, so this covariance gives it no "
+    "standard error.",
+    WarningCode.FEW_CLUSTERS: "With fewer than 30 clusters, these standard errors tend to be too "
+    "small. The covariance jackknife allows for that.",
+    WarningCode.STRONG_AUTOCORRELATION: "The residuals wander as a random walk's do, or follow a "
+    "long curve, so no interval for a trend can be trusted. Fit the changes from row to row.",
+    WarningCode.ROWS_DROPPED: "Rows with a missing value were left out.",
+    WarningCode.WEIGHTS_NEEDED: "The model is weighted, so the interval of a new observation "
+    "needs its weight. Predict or calibrate from the model, with the new observations' weights.",
+    WarningCode.NOT_CONVERGED: "rho was still changing in the last round, whose estimates "
+    "these are.",
+    WarningCode.UNRESOLVED_RESIDUALS: "The residual sum of squares is too small a part of the "
+    "total to recover from moments, so it and inference are undefined. Fit the rows themselves.",
+}
+
+
+def first_rows(rows: Sequence[int] | Indices) -> list[int]:
+    return [int(row) for row in rows[:MAX_ROWS_NAMED]]
+
+
+def warning(
+    code: WarningCode, rows: Sequence[int] | Indices = (), message: str = ""
+) -> ResultWarning:
+    return ResultWarning(code, message or _MESSAGES[code], first_rows(rows))
+
+
+def undefined(message: str) -> ResultWarning:
+    return warning(WarningCode.UNDEFINED, message=message)
+
+
+class Concern(NamedTuple):
+    """A warning, and the samples that get it. The functions take a sample's index."""
+
+    code: WarningCode
+    found: Condition
+    rows: Callable[[int | None], Indices] | None = None
+    message: str | Callable[[int | None], str] = ""
+
+    @classmethod
+    def about(
+        cls, code: WarningCode, values: Flags, message: str | Callable[[int | None], str]
+    ) -> "Concern":
+        """A concern about marked values of a list, which is on the first axis."""
+        return cls(code, values.any(axis=0), lambda i: sample_of(values, i).nonzero()[0], message)
+
+    def of(self, index: int | None) -> ResultWarning:
+        message = self.message if isinstance(self.message, str) else self.message(index)
+        return warning(self.code, self.rows(index) if self.rows else (), message)
+
+
+def warnings_of(
+    concerns: list[Concern], samples: Condition | Indices = False
+) -> list[ResultWarning]:
+    """Each sample's warnings. `samples` is any quantity of theirs."""
+    if not isinstance(samples, np.ndarray):
+        return [concern.of(None) for concern in concerns if concern.found]
+    present = [concern for concern in concerns if anywhere(concern.found)]
+
+    def of_sample(index: int, *found: bool) -> list[ResultWarning]:
+        return [present[i].of(index) for i, has in enumerate(found) if has] if any(found) else []
+
+    return for_each(of_sample, np.arange(len(samples)), *(concern.found for concern in present))
