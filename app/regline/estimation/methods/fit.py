@@ -1,135 +1,103 @@
 """One line through one sample."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import (
-    NAN,
-    Array,
-    Indices,
-    PerSample,
-    anywhere,
-    choose,
-    dot,
-    quietly,
-    total,
-)
-from regline.estimation.core.checks import LARGEST, Flaw, Flaws, checked_line, refuse_first
-from regline.estimation.core.covariance import Clusters, Covariance, default_lags, sandwich
-from regline.estimation.core.inference import Options, Summary, conclude, explain
-from regline.estimation.core.line import Leverage, Line
-from regline.estimation.errors import ErrorCode, Refusal
+from regline.estimation.core.arithmetic import NO_ROWS, ZERO, Array, Indices, quietly, two_quotient
+from regline.estimation.core.checks import Degeneracies, Degeneracy, checked_line, refuse_first
+from regline.estimation.core.covariance import Dependence
+from regline.estimation.core.layout import Parts
+from regline.estimation.core.ols import Line, Regressor, correlation, solve
+from regline.estimation.methods.inference import Answer, Marked, Reduced, Source, infer
+from regline.estimation.model import Model
+from regline.estimation.options import Options
 from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
 
 
-def correlation(line: Line) -> PerSample:
-    """Pearson's r of a line's sample; NaN where x or y is constant."""
-    if not line.has_intercept:
-        line = Line(line.x, line.y, line.weights, intercept=True)
-    explained = line.slope * line.sxx**0.5
-    return choose(line.constant_x, NAN, explained / np.hypot(explained, line.ssr**0.5))
+def clusters_of(sample: Sample, line: Line, rows: Indices | None) -> Parts | None:
+    """The clusters of a line. `rows` are its rows' positions in the sample, and None is all."""
+    if sample.clusters is None:
+        return None
+    codes = sample.clusters.codes
+    return Parts.of(codes if rows is None else codes[rows], line.regressor.layout)
 
 
-def scaled_residuals(line: Line) -> Array:
-    """√w·û, which has one variance for all rows where the weights are right."""
-    return line.residuals if line.weights is None else line.residuals * np.sqrt(line.weights)
-
-
-def summary_of(line: Line) -> Summary:
-    """What classical inference needs."""
-    return Summary(
-        n=line.n,
-        total_weight=line.total_weight,
-        pivot=line.pivot,
-        pivot_low=line.pivot_low,
-        level=line.level,
-        level_low=line.level_low,
-        intercept=line.intercept,
-        slope=line.slope,
-        slope_low=line.slope_low,
-        sxx=line.sxx,
-        ssr=line.ssr,
-        constant_y=line.constant_y,
-        perfect=line.perfect,
-        x_min=line.x_min,
-        x_max=line.x_max,
-        log_weight=None if line.weights is None else total(np.log(line.weights)),
-        correlation=None if line.has_intercept else correlation(line),
-    )
-
-
-def summarise(
+def reduce(
     line: Line, sample: Sample, rows: Indices | None, options: Options
-) -> tuple[Summary, Flaws]:
-    """Reduce a line or a batch to its sums. `rows` are its positions in the sample (None: all)."""
-    leverage = Leverage(line)
-    summary = summary_of(line)
-    flaws: Flaws = []
-    clusters = None
-    if anywhere(leverage.is_one):
-        row: Any = leverage.slack.argmin(axis=0, keepdims=True)
-        row = row if rows is None else np.take_along_axis(rows, row, axis=0)
-        summary.leverage_row = choose(leverage.is_one, row[0], -1)
-    if sample.clusters is not None:
-        codes = sample.clusters.codes
-        clusters = Clusters.of(codes if rows is None else codes[rows])
-        summary.clusters = clusters.count
-        flaws.append((Flaw.TOO_FEW_CLUSTERS, clusters.count < 2))
-    if options.covariance is Covariance.NEWEY_WEST:
-        lags = default_lags(line.n) if options.lags is None else options.lags
-        summary.lags = min(lags, line.n - 1)
-        flaws.append((Flaw.TOO_MANY_LAGS, lags >= line.n))
-        scaled = scaled_residuals(line)
-        summary.autocorrelation = dot(scaled[1:], scaled[:-1]) / line.ssr
-    if options.covariance is not Covariance.CLASSICAL:
-        spread = sandwich(line, leverage, options.covariance, clusters, summary.lags)
-        summary.waist, summary.waist_std_error, summary.slope_std_error = spread
-    return summary, flaws
+) -> tuple[Reduced, Indices, Degeneracies]:
+    """The line of one sample or of many, with its variance, in the units of the answer; and the
+    rows of any part that alone sets a slope."""
+    on, clusters = line.regressor, clusters_of(sample, line, rows)
+    degeneracies: Degeneracies = []
+    if clusters is not None:
+        degeneracies.append((Degeneracy.TOO_FEW_CLUSTERS, clusters.layout.sizes < 2))
+    if options.lags is not None:
+        degeneracies.append((Degeneracy.TOO_MANY_LAGS, options.lags >= line.estimate.n))
+    dependence = Dependence(clusters, options.ordered, bool(sample.x_axis.unit), options.lags)
+    vcov = options.estimator.vcov(line, dependence)
+    reduced = Reduced(
+        line.estimate,
+        vcov._replace(pivotal=None) if vcov.pivotal is not None else vcov,
+        options.covariance,
+    )
+    if on.weights is not None:
+        weighted = np.logical_and(on.layout.count(on.weights != 1), not sample.variance_power)
+        reduced = reduced._replace(
+            log_weight=on.layout.total(np.log(on.weights)), weighted=weighted
+        )
+    if not on.has_intercept:
+        centred = solve(Regressor(on.x, on.weights, True, on.layout), line.y)[0]
+        reduced = reduced._replace(correlation=correlation(centred))
+    if sample.x_scale != 1:
+        reduced = reduced.per(sample.x_scale)
+    return reduced, NO_ROWS if vcov.pivotal is None else vcov.pivotal, degeneracies
 
 
-def require_consistent(sample: Sample, options: Options) -> None:
-    """Refuse an option that would have no effect, or lacks what it needs."""
-    clustered = options.covariance is Covariance.CLUSTER
-    if clustered and sample.clusters is None:
-        name, detail = "clusters", "The covariance cluster needs clusters. Send one label a row."
-    elif sample.clusters is not None and not clustered:
-        name, detail = "clusters", "clusters have an effect only with the covariance cluster."
-    elif options.lags is not None and options.covariance is not Covariance.NEWEY_WEST:
-        name, detail = "lags", "lags has an effect only with the covariance newey_west."
-    else:
-        return
-    raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name,))
+def source_of(
+    sample: Sample, mark: Callable[[Indices], Marked], leverage_one: Indices, pivotal: Indices
+) -> Source:
+    """`mark` shares positions out among the samples."""
+    source = Source(sample.x_axis, sample.y_axis, sample.variance_power)
+    if len(sample.incomplete) or len(leverage_one) or len(pivotal):
+        return source._replace(
+            dropped=mark(sample.incomplete), leverage_one=mark(leverage_one), pivotal=mark(pivotal)
+        )
+    return source
 
 
-def beyond_range(sample: Sample, rows: Indices) -> Indices:
-    """Those of the rows that are too large to get a predicted value and a residual."""
-    return rows[np.maximum(abs(sample.x[rows]), abs(sample.y[rows])) > LARGEST]
+def per_row(sample: Sample, residuals: Array, models: Callable[[], Model]) -> tuple[Array, Array]:
+    """Predicted values and residuals along the input, which the residuals given already are.
+
+    The rows of weight 0 were in no fit, so theirs are written in from their `models`.
+    """
+    predicted, rows = sample.y - residuals, sample.weightless
+    if len(rows):
+        model, (x, x_low) = models(), two_quotient(sample.x[rows], sample.x_scale)
+        predicted[rows] = -model.gap(x, ZERO, x_low)
+        residuals[rows] = model.gap(x, sample.y[rows], x_low)
+    return sample.y_axis.plain(predicted), residuals
+
+
+def fit_whole(sample: Sample, options: Options, with_rows: bool) -> tuple[Answer, Line, Reduced]:
+    """The answer, with what it was made from."""
+    options.require_suited(sample.clusters is not None)
+    line = checked_line(sample, options.intercept)
+    reduced, pivotal, degeneracies = reduce(line, sample, sample.counted, options)
+    refuse_first(degeneracies)
+    marked = sample.positions(line.pivotal()), sample.positions(pivotal)
+
+    def lists(model: Model) -> tuple[Array, Array]:
+        return per_row(sample, sample.line_up(line.residuals), lambda: model)
+
+    source = source_of(sample, Marked.alone, *marked)
+    answer = infer(reduced, source, options, lists if with_rows else None)
+    refuse_first(answer.degeneracies)
+    return answer, line, reduced
 
 
 @quietly
 def fit(sample: Sample, options: Options | None = None) -> Fit:
-    options = options or Options(covariance=default_covariance(sample))
-    require_consistent(sample, options)
-    line = checked_line(sample, options.intercept)
-    summary, flaws = summarise(line, sample, sample.counted, options)
-    refuse_first(flaws)
-    result = explain(conclude(summary, options), summary, sample.x_name, sample.y_name)
-    result.n_dropped = len(sample.incomplete)
-    result.warnings += sample.caveats()
-    weightless = sample.weightless()
-    if len(weightless) and len(beyond_range(sample, weightless)):
-        raise Flaw.WEIGHTLESS_RANGE.refusal()
-    if options.per_row:
-        residuals: Any = sample.line_up(line.residuals)
-        predicted = sample.y - residuals
-        if len(weightless):
-            predicted[weightless] = result.model.height(sample.x[weightless])
-            residuals[weightless] = result.model.gap(sample.x[weightless], sample.y[weightless])
-        result.predicted, result.residuals = predicted, residuals
-    return result
-
-
-def default_covariance(sample: Sample) -> Covariance:
-    return Options.covariance if sample.clusters is None else Covariance.CLUSTER
+    options = options or Options()
+    return fit_whole(sample, options, options.per_row)[0].fit
