@@ -1,30 +1,37 @@
 """Feasible GLS for errors that follow an AR(1) process: iterated Prais-Winsten."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import NAN, Array, dot, quietly
+from regline.estimation.core import series
+from regline.estimation.core.arithmetic import NAN, YES, Array, dot, quietly
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.covariance import Covariance
-from regline.estimation.core.inference import Options, conclude, exact_fit_caveats
-from regline.estimation.core.line import Line
-from regline.estimation.errors import ErrorCode, Refusal
-from regline.estimation.methods.fit import summary_of
-from regline.estimation.records import Caveat, Maybe, Record, WarningCode, caveat
+from regline.estimation.core.covariance import Covariance, Dependence
+from regline.estimation.core.ols import Line, fit_line
+from regline.estimation.errors import ErrorCode, Refusal, invalid
+from regline.estimation.methods.inference import (
+    Reduced,
+    Source,
+    coefficients_of,
+    exact_fit_concerns,
+    model_of,
+)
+from regline.estimation.options import Options
+from regline.estimation.records import Count, Maybe, NumberList, Record
 from regline.estimation.results import Coefficients
 from regline.estimation.sample import Sample
+from regline.estimation.warnings import Concern, ResultWarning, WarningCode, warnings_of
 
 TOLERANCE = 1e-6
 MAX_ROUNDS = 50
 
 
-@dataclass
+@dataclass(frozen=True)
 class Ar1Fit(Record):
     """A line whose errors follow u(t) = ρ·u(t−1) + e(t)."""
 
-    n: int
+    n: Count
     """The number of rows."""
     coefficients: Coefficients
     """The GLS estimates, with classical inference on the transformed model."""
@@ -32,27 +39,27 @@ class Ar1Fit(Record):
     """ρ, the slope of û(t) on û(t−1) through the origin."""
     iterations: int
     """The rounds until ρ moved by less than 1e-6; at most 50."""
-    predicted: list[float] | None
-    """ŷ = intercept + slope·x, on the original scale; null with `per_row: false`."""
-    residuals: list[float] | None
-    """û = y − ŷ, on the original scale; null with `per_row: false`."""
-    warnings: list[Caveat]
+    predicted: NumberList | None
+    """ŷ = intercept + slope·x, in y's own units; null with `per_row: false`."""
+    residuals: NumberList | None
+    """û = y − ŷ, not quasi-differenced; null with `per_row: false`."""
+    warnings: list[ResultWarning]
     """Why figures are null or need care."""
 
 
-def _rho(residuals: Array) -> float:
-    rho = float(dot(residuals[1:], residuals[:-1]) / dot(residuals[:-1], residuals[:-1]))
+def _rho(residuals: Array) -> Array:
+    rho = dot(residuals[1:], residuals[:-1]) / dot(residuals[:-1], residuals[:-1])
     # The margin keeps rounding from deciding a ρ that is exactly 1 or -1.
     if not abs(rho) < 1 - 1e-12:
         raise Refusal(
             ErrorCode.NONSTATIONARY,
             "The residuals' autocorrelation is not between -1 and 1, so the errors are not a "
-            "stationary AR(1) process. Fit the changes from row to row, or the logarithms.",
+            "stationary AR(1) process. Fit the changes from row to row.",
         )
     return rho
 
 
-def _correction(ols: Line, rho: float) -> Line:
+def _correction(ols: Line, rho: Array) -> Line:
     """The GLS fit of the OLS residuals on centred x, in which timestamps lose no digits.
 
     A quasi-differenced row has the constant 1 - ρ. Divided by that and weighted by its square,
@@ -62,35 +69,58 @@ def _correction(ols: Line, rho: float) -> Line:
     def transform(values: Array) -> Array:
         return np.concatenate([values[:1], (values[1:] - rho * values[:-1]) / (1 - rho)])
 
-    weights = np.full(ols.n, (1 - rho) ** 2)
+    weights = np.full(len(ols.y), (1 - rho) ** 2)
     weights[0] = (1 - rho) * (1 + rho)
-    return Line(transform(ols.dx), transform(ols.residuals), weights, ols.has_intercept)
+    on = ols.regressor
+    return fit_line(transform(on.dx), transform(ols.residuals), weights, on.has_intercept)
+
+
+def _iterate(ols: Line) -> tuple[Line, Array, Array, int, bool]:
+    """The last correction, the residuals after it, ρ, the rounds, and whether ρ had settled."""
+    residuals, rho, rounds, settled = ols.residuals, NAN, 0, False
+    while not settled and rounds < MAX_ROUNDS:
+        previous, rho, rounds = rho if rounds else 0.0, _rho(residuals), rounds + 1
+        step = _correction(ols, rho)
+        residuals = ols.residuals - step.estimate.intercept - step.estimate.slope * ols.regressor.dx
+        settled = bool(abs(rho - previous) <= TOLERANCE)
+    return step, residuals, rho, rounds, settled
 
 
 @quietly
 def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
+    if options.ordered is False:
+        raise invalid("ordered", "AR(1) errors are for rows in time order. Drop ordered.")
     if len(sample.incomplete):
         detail = "A time series cannot skip a row. Fill in the missing values, or send one stretch."
-        raise sample.refuse_missing(Refusal(ErrorCode.MISSING_VALUE, detail))
-    ols = checked_line(sample, options.intercept)
-    line = summary_of(ols)
-    caveats = exact_fit_caveats(ols.df, ols.constant_y, ols.perfect)
-    residuals: Any = ols.residuals
-    rho, rounds = float(NAN), 0
-    if not caveats:
-        rho, previous = 0.0, np.inf
-        while abs(rho - previous) > TOLERANCE and rounds < MAX_ROUNDS:
-            previous, rho, rounds = rho, _rho(residuals), rounds + 1
-            step = _correction(ols, rho)
-            residuals = ols.residuals - step.intercept - step.slope * ols.dx
-        if abs(rho - previous) > TOLERANCE:
-            caveats.append(caveat(WarningCode.NOT_CONVERGED))
-        line = replace(
-            summary_of(step),
-            pivot=ols.pivot + step.pivot,
-            slope=ols.slope + step.slope,
-            intercept=ols.intercept + (step.intercept - step.slope * ols.pivot),
+        raise sample.refuse_missing(detail)
+    options = replace(options, covariance=Covariance.CLASSICAL)
+    line = ols = checked_line(sample, options.intercept)
+    concerns = exact_fit_concerns(ols.estimate)
+    residuals, rho, rounds = ols.residuals, NAN, 0
+    if not concerns:
+        step, residuals, rho, rounds, settled = _iterate(ols)
+        first, then = ols.estimate, step.estimate
+        estimate = then._replace(
+            pivot=first.pivot + then.pivot,
+            slope=first.slope + then.slope,
+            intercept=first.intercept + (then.intercept - then.slope * first.pivot),
         )
-    answer = conclude(line, replace(options, covariance=Covariance.CLASSICAL))
-    predicted, residuals = (ols.y - residuals, residuals) if options.per_row else (None, None)
-    return Ar1Fit(ols.n, answer.coefficients, rho, rounds, predicted, residuals, caveats)
+        line = step._replace(estimate=estimate)
+        concerns = [
+            Concern(WarningCode.NOT_CONVERGED, not settled),
+            Concern(WarningCode.STRONG_AUTOCORRELATION, series.stretches(ols, YES, False).wanders),
+        ]
+    vcov = options.estimator.vcov(line, Dependence())
+    reduced = Reduced(line.estimate, vcov, options.covariance).per(sample.x_scale)
+    model = model_of(reduced, Source(sample.x_axis, sample.y_axis), options.confidence)
+    residuals = sample.line_up(residuals)
+    predicted = sample.y_axis.plain(sample.y - residuals)
+    return Ar1Fit(
+        ols.estimate.n,
+        coefficients_of(reduced.estimate, model, options),
+        rho,
+        rounds,
+        predicted if options.per_row else None,
+        residuals if options.per_row else None,
+        warnings_of(concerns),
+    )

@@ -1,179 +1,331 @@
-"""One line for each group. Groups of one size are fitted together, as a batch."""
+"""One line for each group. The groups are segments of one array, whatever their sizes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Annotated, NamedTuple, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from regline.estimation.core.arithmetic import CACHE_CELLS, Array, Indices, quietly
-from regline.estimation.core.checks import Flaw, line_flaws
-from regline.estimation.core.inference import Options, Summary, conclude, explain
-from regline.estimation.core.line import Line
-from regline.estimation.errors import ErrorCode
-from regline.estimation.methods.fit import beyond_range, require_consistent, summarise
+from regline.estimation.core.arithmetic import (
+    CACHE_CELLS,
+    NO_ROWS,
+    ONE,
+    Array,
+    Condition,
+    Flags,
+    Indices,
+    anywhere,
+    quietly,
+)
+from regline.estimation.core.checks import (
+    Degeneracies,
+    Degeneracy,
+    check_line,
+    fill_fault,
+    fill_values,
+)
+from regline.estimation.core.layout import Segments
+from regline.estimation.core.ols import fit_line
+from regline.estimation.errors import ErrorCode, invalid
+from regline.estimation.inputs import require_all, require_length
+from regline.estimation.methods.fit import fit_whole, per_row, reduce, source_of
+from regline.estimation.methods.inference import Answer, Marked, Reduced, infer, t_test
 from regline.estimation.model import Model
-from regline.estimation.records import Caveat, Maybe, Record, WarningCode, caveat, unstack
-from regline.estimation.results import Fit
-from regline.estimation.sample import Labels, Sample, missing_value, require_length
+from regline.estimation.options import Options
+from regline.estimation.records import (
+    Batch,
+    InJson,
+    Maybe,
+    MaybeList,
+    Number,
+    Record,
+    for_each,
+    only_where,
+    sample_of,
+)
+from regline.estimation.results import Coefficient, Fit
+from regline.estimation.sample import MISSING, Labels, Sample
+from regline.estimation.warnings import ResultWarning, undefined
 
-_Record = TypeVar("_Record", bound=Record)
+_Joined = TypeVar("_Joined")
+_ROWS_AT_ONCE = 2 * CACHE_CELLS
 
 
-@dataclass
+@dataclass(frozen=True)
 class GroupError(Record):
     """Why one group has no fit."""
 
-    code: ErrorCode
-    """The code that /v1/fit would refuse these rows with."""
-    detail: str
+    code: Annotated[NDArray[np.object_], InJson(ErrorCode)]
+    """The code that a fit of these rows alone would be refused with."""
+    detail: Annotated[NDArray[np.object_], InJson(str)]
     """The cause and its cure."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class SlopeDifference(Record):
+    """A group's slope less that of the reference group. The groups are taken as independent."""
+
+    estimate: Number
+    """The difference."""
+    std_error: Maybe
+    """The root of the sum of the two slopes' (std_error / scale)²."""
+    t: Maybe
+    """estimate / std_error."""
+    df: Maybe
+    """Welch and Satterthwaite's degrees of freedom."""
+    p_value: Maybe
+    """The test that the slopes are equal, against the request's `alternative`."""
+    ci_lower: Maybe
+    """estimate − critical t · std_error."""
+    ci_upper: Maybe
+    """estimate + critical t · std_error."""
+
+
+@dataclass(frozen=True)
 class Group(Record):
     """The answer for one label."""
 
     key: str
     """The label."""
     fit: Fit | None
-    """What /v1/fit gives for these rows alone, without per-row lists; null on an error."""
+    """The fit of these rows alone, without per-row lists; null on an error."""
     error: GroupError | None
     """Why there is no fit; null where there is one."""
+    slope_difference: SlopeDifference | None
+    """Null without a `reference`, for the reference itself, and where either has no fit."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class GroupedFit(Record):
     """A fitted line for each group."""
 
-    groups: list[Group]
+    groups: Annotated[Sequence[Group], InJson(list[Group])]
     """The groups, in order of first appearance."""
-    predicted: list[Maybe] | None
+    predicted: MaybeList | None
     """ŷ along the input, each from its group's line; null for a dropped row or a failed group."""
-    residuals: list[Maybe] | None
+    residuals: MaybeList | None
     """û = y − ŷ along the input, like `predicted`."""
-    warnings: list[Caveat]
+    warnings: list[ResultWarning]
     """Warnings about the whole request. Each fit has its own."""
 
 
-def _by_group(rows: Indices, labels: Labels) -> tuple[Indices, Indices, Indices]:
-    """The rows sorted by group and then by position, and each group's start and size."""
-    codes = labels.codes[rows]
-    sizes = np.bincount(codes, minlength=len(labels.keys))
-    # One number holds both group and position: sorting that is far quicker than a stable argsort.
-    return np.sort(codes << 32 | rows) & 0xFFFFFFFF, np.cumsum(sizes) - sizes, sizes
+class Grouping:
+    """The groups of a request's rows, and the first error that is found in each."""
+
+    def __init__(self, labels: Labels, dropped: Indices = NO_ROWS) -> None:
+        self.keys, self.codes = labels.keys, labels.codes
+        self.kept = np.arange(len(labels.keys))
+        """The groups, as positions among the keys."""
+        blank = labels.codes == labels.blank
+        if labels.blank >= 0 and np.count_nonzero(blank[dropped]) == np.count_nonzero(blank):
+            # Rows that were dropped for their empty label make no group.
+            self.kept = np.delete(self.kept, labels.blank)
+            self.codes = np.where(blank, -1, self.codes - (self.codes > labels.blank))
+        self.size = len(self.kept)
+        self.counts = np.zeros(self.size, np.intp)
+        """How many rows count in each."""
+        self.failed = np.zeros(self.size, bool)
+        self.errors = GroupError(np.full(self.size, None), np.full(self.size, None))
+
+    def sort(self, rows: Indices) -> tuple[Indices, Indices]:
+        """The rows by group, each group's in the order given; and how many each group has."""
+        codes = self.codes[rows]
+        # One number holds both group and place: sorting that is far quicker than a stable argsort.
+        order = np.sort(codes << 32 | np.arange(len(rows))) & 0xFFFFFFFF
+        counts = np.bincount(codes + 1, minlength=self.size + 1)
+        return rows[order[counts[0] :]], counts[1:]
+
+    def segments(self, rows: Indices) -> tuple[Indices, Segments]:
+        """The rows by group. An empty group fails, and borrows a row so as to keep its place."""
+        rows, sizes = self.sort(rows)
+        self.counts = sizes
+        self.fail_for([(Degeneracy.TOO_FEW_ROWS, sizes == 0)])
+        if not sizes.all():
+            rows = np.insert(rows, (np.cumsum(sizes) - sizes)[sizes == 0], 0)
+        return rows, Segments(np.maximum(sizes, 1))
+
+    def mark(self, positions: Indices) -> Marked:
+        rows, sizes = self.sort(np.sort(positions))
+        ends = np.cumsum(sizes)
+        return Marked(sizes, lambda group: rows[ends[group] - sizes[group] : ends[group]])
+
+    def fail(
+        self, found: Condition, code: ErrorCode, detail: str, groups: slice = slice(None)
+    ) -> None:
+        if anywhere(found):
+            new = found & ~self.failed[groups]
+            self.errors.code[groups][new], self.errors.detail[groups][new] = code, detail
+            self.failed[groups] |= new
+
+    def fail_for(self, degeneracies: Degeneracies, groups: slice = slice(None)) -> None:
+        for degeneracy, found in degeneracies:
+            self.fail(found, degeneracy.value[0], degeneracy.value[1], groups)
+
+    def fail_rows(self, code: ErrorCode, positions: Indices, words: Callable[[int], str]) -> None:
+        """Fail the groups of these rows, each naming its first."""
+        marked = self.mark(positions)
+        new = np.flatnonzero((marked.size > 0) & ~self.failed)
+        self.fail(marked.size > 0, code, "")
+        self.errors.detail[new] = [words(marked.rows(group)[0]) for group in new.tolist()]
+
+    def index(self, key: str) -> int:
+        found = [i for i, position in enumerate(self.kept.tolist()) if self.keys[position] == key]
+        if not found:
+            raise invalid("reference", "No group has this label. Name one of the groups.")
+        return found[0]
 
 
-def _batches(sample: Sample, labels: Labels, fewest: int) -> Iterator[tuple[Indices, Indices]]:
-    """Groups of one size, and their rows as `(size, groups)`."""
-    counted = np.arange(len(labels)) if sample.counted is None else sample.counted
-    rows, starts, sizes = _by_group(counted, labels)
-    for size in np.unique(sizes[sizes >= fewest]):
-        members = np.flatnonzero(sizes == size)
-        step = max(1, 4 * CACHE_CELLS // size)
-        for first in range(0, len(members), step):
-            batch = members[first : first + step]
-            block = rows[starts[batch, None] + np.arange(size)]
-            # Transposed, each group lies in one run of memory. A lone one is quicker as a vector.
-            yield batch, block.T if len(batch) > 1 else block[0]
+class GroupLines(NamedTuple):
+    """Every group's answer, by column. A failed group's numbers mean nothing."""
+
+    grouping: Grouping
+    answer: Answer
+    difference: SlopeDifference | None
+    compared: Flags
+    """The groups that have a slope difference."""
+    predicted: Array | None
+    residuals: Array | None
+    warnings: list[ResultWarning]
+
+    @classmethod
+    @quietly
+    def alone(cls, sample: Sample, options: Options) -> "GroupLines":
+        """The whole sample as one group, whose error is raised."""
+        answer = fit_whole(sample, options, options.per_row)[0]
+        fit, grouping = answer.fit, Grouping(Labels(NO_ROWS, [""]))
+        grouping.counts += fit.n
+        return cls(grouping, answer, None, grouping.failed, fit.predicted, fit.residuals, [])
+
+    def result(self) -> GroupedFit:
+        grouping = self.grouping
+        columns = Group(
+            for_each(grouping.keys.__getitem__, grouping.kept),
+            only_where(~grouping.failed, self.answer.fit),
+            only_where(grouping.failed, grouping.errors),
+            self.difference and only_where(self.compared, self.difference),
+        )
+        groups = Batch(columns, grouping.size)
+        return GroupedFit(groups, self.predicted, self.residuals, self.warnings)
 
 
-def _join(parts: list[tuple[Indices, Summary]]) -> Summary:
-    def column(name: str) -> Any:
-        values = [(len(batch), getattr(summary, name)) for batch, summary in parts]
-        if values[0][1] is None:
-            return None
-        return np.concatenate([v if np.ndim(v) else np.full(count, v) for count, v in values])
-
-    return Summary(*map(column, vars(parts[0][1])))
-
-
-def _select(batch: _Record, which: Any) -> _Record:
-    fields = vars(batch).values()
-    return type(batch)(*(v[which] if isinstance(v, np.ndarray) else v for v in fields))
+def _slope_difference(slope: Coefficient, reference: int, options: Options) -> SlopeDifference:
+    own = slope.std_error / slope.scale
+    std_error = np.hypot(own, own[reference])
+    share = (own / std_error) ** 2
+    df = 1 / (share**2 / slope.df + (1 - share) ** 2 / sample_of(slope.df, reference))
+    estimate = slope.estimate - slope.estimate[reference]
+    t, p, margin = t_test(estimate, std_error, ONE, df, options.confidence, options.alternative)
+    return SlopeDifference(estimate, std_error, t, df, p, estimate - margin, estimate + margin)
 
 
-def _fit_batches(
-    sample: Sample, labels: Labels, options: Options, errors: Any, residuals: Array
-) -> list[tuple[Indices, Summary]]:
-    """Summarise every group that has rows enough, filling in `errors` and `residuals`."""
-    parts = []
-    for batch, rows in _batches(sample, labels, 1 + options.intercept):
-        line = Line(*sample.take(rows), options.intercept)
-        summary, flaws = summarise(line, sample, rows, options)
-        errors[batch] = None
-        for flaw, found in reversed(line_flaws(line) + flaws):
-            if np.count_nonzero(found):
-                errors[batch[np.broadcast_to(found, batch.shape)]] = GroupError(*flaw.value[:2])
-        if options.per_row:
-            residuals[rows] = line.residuals
-        parts.append((batch, summary))
-    return parts
+def compare(
+    grouping: Grouping, answer: Answer, options: Options, reference: str | None
+) -> GroupLines:
+    """The groups' lines, each set against the reference group's if there is one."""
+    grouping.fail_for(answer.degeneracies)
+    difference, compared, warnings = None, ~grouping.failed, []
+    if reference is not None:
+        index = grouping.index(reference)
+        difference = _slope_difference(answer.fit.coefficients.slope, index, options)
+        compared &= ~grouping.failed[index]
+        compared[index] = False
+        if grouping.failed[index]:
+            warnings = [undefined("The reference group has no fit, so no slope is compared.")]
+    return GroupLines(grouping, answer, difference, compared, None, None, warnings)
 
 
-def _incomplete_rows(sample: Sample, labels: Labels) -> dict[int, Indices]:
-    rows, starts, sizes = _by_group(sample.incomplete, labels)
-    affected = np.flatnonzero(sizes).tolist()
-    return {group: rows[starts[group] : starts[group] + sizes[group]] for group in affected}
+def join(values: Sequence[_Joined], sizes: Sequence[int]) -> _Joined:
+    """One value of all samples, from those of runs of them."""
+    first: object = values[0]
+    joined = first
+    if isinstance(first, tuple | list | Record):
+        each = (v if isinstance(v, tuple | list) else vars(v).values() for v in values)
+        fields = [join(field, sizes) for field in zip(*each, strict=True)]
+        joined = fields if isinstance(first, list) else type(first)(*fields)
+    elif any(isinstance(value, np.ndarray) or value != first for value in values):
+        runs = cast(Sequence[Array], values)
+        joined = np.concatenate([np.broadcast_to(*run) for run in zip(runs, sizes, strict=True)])
+    return cast(_Joined, joined)
 
 
-def _per_row(
-    sample: Sample,
-    labels: Labels,
-    fitted: Indices,
-    models: Model | None,
-    residuals: Array,
-    weightless: Indices,
-) -> tuple[Any, Any]:
-    place = np.full(len(labels.keys), -1)
-    place[fitted] = np.arange(len(fitted))
-    place = place[labels.codes]
-    residuals[place < 0] = np.nan
-    predicted = sample.y - residuals
-    rows = weightless[place[weightless] >= 0]
-    if models is not None and len(rows):
-        model = _select(models, place[rows])
-        predicted[rows] = model.height(sample.x[rows])
-        residuals[rows] = model.gap(sample.x[rows], sample.y[rows])
-    return predicted, residuals
+def _runs(rows: Indices, whole: Segments) -> Iterator[tuple[slice, Indices, Segments]]:
+    """Runs of groups that fit the cache: which groups, their rows, and their layout."""
+    cuts = (np.flatnonzero(np.diff(whole.starts // _ROWS_AT_ONCE)) + 1).tolist()
+    starts = np.append(whole.starts, len(rows))
+    for first, end in pairwise([0, *cuts, len(whole.sizes)]):
+        yield slice(first, end), rows[starts[first] : starts[end]], Segments(whole.sizes[first:end])
+
+
+def _require_nested(clusters: Labels, groups: Indices, rows: Indices) -> None:
+    home = np.empty(len(clusters.keys), np.intp)
+    home[clusters.codes[rows[::-1]]] = groups[rows[::-1]]
+    nested = np.ones(len(groups), bool)
+    nested[rows] = home[clusters.codes[rows]] == groups[rows]
+    cause = (
+        "This cluster is also in another group, so the groups' slopes are not independent. Drop "
+        "reference, or give each group clusters of its own."
+    )
+    require_all(nested, "clusters", ErrorCode.INVALID_REQUEST, cause)
 
 
 @quietly
-def fit_groups(sample: Sample, labels: Labels, options: Options) -> GroupedFit:
+def fit_lines(
+    sample: Sample, labels: Labels, options: Options, reference: str | None = None
+) -> GroupLines:
     require_length("groups", labels, len(sample.x))
-    require_consistent(sample, options)
-    errors = np.full(len(labels.keys), GroupError(*Flaw.TOO_FEW_ROWS.value))
-    residuals = np.full(len(labels), np.nan)
-    parts = _fit_batches(sample, labels, options, errors, residuals)
-    weightless = sample.weightless()
-    overflowing = labels.codes[beyond_range(sample, weightless)]
-    errors[overflowing[~errors[overflowing].astype(bool)]] = GroupError(
-        *Flaw.WEIGHTLESS_RANGE.value
-    )
-    incomplete = _incomplete_rows(sample, labels)
-    if not sample.drop_missing:
-        for group, rows in incomplete.items():
-            errors[group] = GroupError(ErrorCode.MISSING_VALUE, missing_value(rows[0]).detail)
+    options.require_suited(sample.clusters is not None)
+    grouping = Grouping(labels, sample.incomplete if sample.drop_missing else NO_ROWS)
+    counted = np.arange(len(labels)) if sample.counted is None else sample.counted
+    if reference is not None and sample.clusters is not None:
+        _require_nested(sample.clusters, grouping.codes, counted)
+    if len(sample.incomplete) and not sample.drop_missing:
+        grouping.fail_rows(ErrorCode.MISSING_VALUE, sample.incomplete, MISSING.format)
+    for fault in sample.faults:
+        grouping.fail_rows(fault.code, fault.rows, fault.detail)
 
-    fits: list[Fit | None] = [None] * len(errors)
-    fitted, models = np.empty(0, np.intp), None
-    if parts:
-        fitted = np.concatenate([batch for batch, _ in parts])
-        sound = ~errors[fitted].astype(bool)
-        fitted, lines = fitted[sound], _select(_join(parts), sound)
-        answers = conclude(lines, options)
-        models = answers.model
-        each = zip(unstack(answers, len(fitted)), unstack(lines, len(fitted)), strict=True)
-        for group, (fit, line) in zip(fitted.tolist(), each, strict=True):
-            fits[group] = explain(fit, line, sample.x_name, sample.y_name)
-            if group in incomplete:
-                fit.n_dropped = len(incomplete[group])
-                fit.warnings.append(caveat(WarningCode.ROWS_DROPPED, incomplete[group]))
+    residuals = np.full(len(labels) if options.per_row else 0, np.nan)
+    runs: list[Reduced] = []
+    lengths, leverage_one, pivotal = [], [], []
+    for groups, rows, layout in _runs(*grouping.segments(counted)):
+        line = fit_line(*sample.take(rows), options.intercept, layout)
+        reduced, found_pivotal, degeneracies = reduce(line, sample, rows, options)
+        grouping.fail_for(check_line(line) + degeneracies, groups)
+        if len(filled := fill_values(line)):
+            fault = fill_fault(rows[filled])
+            grouping.fail_rows(fault.code, fault.rows, fault.detail)
+        if options.per_row:
+            own = layout.spread(~grouping.failed[groups])
+            residuals[rows[own]] = line.residuals[own]
+        leverage_one.append(rows[line.pivotal()])
+        pivotal.append(rows[found_pivotal])
+        runs.append(reduced)
+        lengths.append(len(layout.sizes))
 
-    groups = list(map(Group, labels.keys, fits, errors.tolist()))
-    result = GroupedFit(groups, None, None, sample.caveats() if sample.drop_missing else [])
-    if options.per_row:
-        result.predicted, result.residuals = _per_row(
-            sample, labels, fitted, models, residuals, weightless
-        )
-    return result
+    source = source_of(sample, grouping.mark, np.concatenate(leverage_one), np.concatenate(pivotal))
+    answer = infer(join(runs, lengths), source, options)
+    lines = compare(grouping, answer, options, reference)
+    lines = lines._replace(warnings=sample.warnings() + lines.warnings)
+    return _with_rows(lines, sample, residuals) if options.per_row else lines
+
+
+def _with_rows(lines: GroupLines, sample: Sample, residuals: Array) -> GroupLines:
+    codes, model = lines.grouping.codes, lines.answer.fit.model
+
+    def models() -> Model:
+        groups = codes[sample.weightless]
+        arrays = {name: v[groups] for name, v in vars(model).items() if isinstance(v, np.ndarray)}
+        return replace(model, **arrays)  # type: ignore[arg-type]
+
+    predicted, residuals = per_row(sample, residuals, models)
+    if lines.grouping.failed.any():
+        failed = lines.grouping.failed[codes]
+        predicted[failed] = residuals[failed] = np.nan
+    return lines._replace(predicted=predicted, residuals=residuals)
+
+
+def fit_groups(
+    sample: Sample, labels: Labels, options: Options | None = None, reference: str | None = None
+) -> GroupedFit:
+    return fit_lines(sample, labels, options or Options(), reference).result()

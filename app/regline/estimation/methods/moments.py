@@ -1,33 +1,50 @@
-"""One line from the moments of any number of partitions, as SQL's REGR_* functions give them."""
+"""Lines from the moments of any number of partitions, as SQL's REGR_* functions give them.
+
+Three weighted points on a partition's own line have its count, means, Sxx and Sxy. So the kernel
+fits those points, with the partitions as clusters, and each partition's own SSR is added after.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from regline.estimation.axis import Axis
 from regline.estimation.core.arithmetic import (
     EPSILON,
     NAN,
+    NO_ROWS,
+    ONE,
     ZERO,
     Array,
-    PerSample,
-    dot,
+    Flags,
+    Indices,
+    anywhere,
+    choose,
     exact_gap,
     quietly,
-    total,
+    real,
     two_sum,
 )
-from regline.estimation.core.checks import Flaw, column_flaws, refuse_first
-from regline.estimation.core.covariance import Covariance
-from regline.estimation.core.inference import Options, Summary, conclude, explain
-from regline.estimation.core.line import Regressor
-from regline.estimation.errors import ErrorCode
-from regline.estimation.records import WarningCode, caveat
+from regline.estimation.core.band import classical_band
+from regline.estimation.core.checks import Degeneracies, Degeneracy, check_columns, refuse_first
+from regline.estimation.core.covariance import ESTIMATORS, Covariance, Dependence, Vcov
+from regline.estimation.core.jackknife import Adjustment
+from regline.estimation.core.layout import Layout, Parts
+from regline.estimation.core.ols import Estimate, Line, Regressor, correlation, fit_line
+from regline.estimation.errors import ErrorCode, invalid
+from regline.estimation.inputs import require_all, require_length
+from regline.estimation.methods.groups import GroupedFit, Grouping, compare
+from regline.estimation.methods.inference import Marked, Reduced, Source, infer
+from regline.estimation.options import Options
 from regline.estimation.results import Fit
-from regline.estimation.sample import require_all
+from regline.estimation.sample import Labels
 
+ENOUGH_PARTITIONS = 30
+"""From this many that hold rows, the jackknife over them is the default."""
 _ROUNDING_ALLOWANCE = 1e-9
 _RESOLUTION = 1e-10
+_POINTS = np.array([-1.0, 0.0, 1.0])
 
 
 class Moments(NamedTuple):
@@ -41,11 +58,21 @@ class Moments(NamedTuple):
     syy: Array
 
 
+class Origin(NamedTuple):
+    """What the query subtracted from x and from y, and what they are."""
+
+    x_offset: float = 0.0
+    y_offset: float = 0.0
+    x: Axis = Axis("x")
+    y: Axis = Axis("y")
+
+
 def _require_possible(parts: Moments) -> None:
-    def require(valid: PerSample, detail: str) -> None:
+    def require(valid: Flags, detail: str) -> None:
         require_all(valid | (parts.n == 0), "partitions", ErrorCode.INVALID_REQUEST, detail)
 
-    require(~np.isnan(parts).any(axis=0), "A partition with rows needs all five moments.")
+    require((parts.n > 0) & (parts.n % 1 == 0), "n must be a count of rows.")
+    require(~np.isnan(np.sum(parts, axis=0)), "A partition with rows needs all five moments.")
     require(
         abs(parts.sxy) <= np.sqrt(parts.sxx) * np.sqrt(parts.syy * (1 + _ROUNDING_ALLOWANCE)),
         "No data have these moments: sxy² exceeds sxx·syy. Check the order of the columns.",
@@ -56,108 +83,194 @@ def _require_possible(parts: Moments) -> None:
     )
 
 
-def _within_rounding(squares: PerSample, n: int, mean: PerSample) -> bool:
-    """Whether the rounding of an engine's means could account for a sum of squares."""
-    return bool((squares / n) ** 0.5 <= 2 * EPSILON * abs(mean))
+class _Spread(NamedTuple):
+    """One variable over all partitions."""
+
+    mean: Array
+    std: Array
+    rounding: Array
+    """The standard deviation that an engine's running mean could give a constant."""
+
+    @classmethod
+    def of(cls, n: Array, means: Array, squares: Array, layout: Layout) -> "_Spread":
+        between = Regressor(means, n, True, layout)
+        std = ((between.sxx + layout.total(squares)) / between.total_weight) ** 0.5
+        return cls(between.pivot, std, EPSILON * abs(between.pivot) * layout.bounds(n)[1] / 4)
+
+    def bounds(self, offset: float = 0.0) -> tuple[Array, Array]:
+        """Those of values that are spread evenly."""
+        return offset + self.mean - 3**0.5 * self.std, offset + self.mean + 3**0.5 * self.std
+
+    def noise(self) -> Array:
+        """The spread below which rounding could be all that there is."""
+        return 2 * np.maximum(self.rounding, EPSILON * abs(self.mean))
 
 
-def _require_precise(
-    mean_x: PerSample, x_variance: PerSample, mean_y: PerSample, y_variance: PerSample
-) -> None:
-    """The checks of a column's bounds, on those of values that are spread evenly."""
-    x_reach, y_reach = (3 * x_variance) ** 0.5, (3 * y_variance) ** 0.5
-    refuse_first(
-        column_flaws(mean_x - x_reach, mean_x + x_reach, mean_y - y_reach, mean_y + y_reach)
+def _line(
+    parts: Moments, x: Array, y: Array, intercept: bool, layout: Layout
+) -> tuple[Line, Array]:
+    """The line through the points of partitions whose means are x and y, and the SSR within."""
+    slope = np.where(parts.sxx > 0, parts.sxy / parts.sxx, 0.0)
+    # A power of two keeps the points exact, and this one leaves the middle some weight.
+    reach = np.ldexp(1.0 * (parts.sxx > 0), np.frexp(np.sqrt(2 * parts.sxx / parts.n))[1])
+    outer = np.where(reach > 0, parts.sxx / reach / reach / 2, parts.n / 4)
+    run = reach[:, None] * _POINTS
+    weights = np.column_stack([outer, parts.n - 2 * outer, outer])
+    points = (
+        (x[:, None] + run).ravel(),
+        (y[:, None] + slope[:, None] * run).ravel(),
+        weights.ravel(),
+    )
+    within = layout.total(np.maximum(parts.syy - slope * parts.sxy, 0))
+    return fit_line(*points, intercept, layout.resized(3 * layout.sizes)), within
+
+
+def _moved(line: Estimate, x: tuple[Array, Array], y: tuple[Array, Array]) -> Estimate:
+    """The line after an origin, in two parts, is added back to each variable."""
+
+    def added(origin: tuple[Array, Array], high: Array, low: Array) -> tuple[Array, Array]:
+        high, lost = two_sum(origin[0], high)
+        return two_sum(high, lost + low + origin[1])
+
+    pivot, pivot_low = added(x, line.pivot, line.pivot_low)
+    level, level_low = added(y, line.level, line.level_low)
+    low_parts = level_low - line.slope * pivot_low - line.slope_low * pivot
+    intercept = exact_gap(pivot, level, ZERO, line.slope) + low_parts
+    return line._replace(
+        pivot=pivot, pivot_low=pivot_low, level=level, level_low=level_low, intercept=intercept
     )
 
 
-def _shifted(offset: float, high: PerSample, low: PerSample) -> tuple[PerSample, PerSample]:
-    high, lost = two_sum(offset, high)
-    return two_sum(high, lost + low)
+def _vcov(line: Line, estimate: Estimate, layout: Layout, robust: Flags) -> Vcov:
+    """The jackknife over the partitions for the robust samples, and classical for the rest."""
+    band = classical_band(estimate, line.regressor.has_intercept)
+    if not anywhere(robust):
+        return Vcov(band, estimate.df)
+    clusters = Parts(np.arange(len(line.y)) // 3, layout)
+    line = line._replace(estimate=line.estimate._replace(ssr=estimate.ssr, df=estimate.df))
+    found = ESTIMATORS[Covariance.JACKKNIFE].vcov(line, Dependence(clusters))
+    if not anywhere(~robust):
+        return found
+
+    def either(ours: list[Array], classical: list[Array]) -> list[Array]:
+        return [choose(robust, a, b) for a, b in zip(ours, classical, strict=True)]
+
+    assert found.adjustment is not None
+    # These polynomials give the classical scale and degrees of freedom at every x.
+    mean, share = [ONE, ZERO, ONE], 1 / real(estimate.df)
+    adjustment = Adjustment(
+        choose(robust, found.adjustment.centre, ZERO),
+        found.adjustment.unit,
+        either(found.adjustment.mean, mean),
+        either(found.adjustment.variance, [share, ZERO, 2 * share, ZERO, share]),
+    )
+    return found._replace(
+        band=type(band)(*either([*found.band], [*band])),
+        df=choose(robust, found.df, estimate.df),
+        adjustment=adjustment,
+        parts=choose(robust, found.parts, None),
+        part_count=choose(robust, found.part_count, None),
+    )
 
 
-def _merge(parts: Moments, x_offset: float, y_offset: float) -> tuple[Summary, PerSample]:
-    """The line with an intercept, and Syy: within-partition sums plus those between the means."""
-    n = int(total(parts.n))
-    between = Regressor(parts.mean_x, parts.n, intercept=True)
-    mean_y, mean_y_low, dy = between.centre(parts.mean_y)
-    sxx = total(parts.sxx) + between.sxx
-    syy = total(parts.syy) + dot(parts.n * dy, dy)
-    _require_precise(between.pivot, sxx / n, mean_y, syy / n)
-    if _within_rounding(sxx, n, between.pivot):
-        sxx = ZERO
-    sxy = total(parts.sxy) + dot(between.weighted_dx, dy)
-    slope = sxy / sxx if sxx and syy else ZERO
-    pivot, pivot_low = _shifted(x_offset, between.pivot, between.pivot_low)
-    level, level_low = _shifted(y_offset, mean_y, mean_y_low)
-    ssr = max(syy - slope * sxy, ZERO)
-    return Summary(
-        n=n,
-        total_weight=float(n),
-        pivot=pivot,
-        pivot_low=pivot_low,
-        level=level,
-        level_low=level_low,
-        intercept=exact_gap(pivot, level, 0.0, slope) + (level_low - slope * pivot_low),
-        slope=slope,
-        slope_low=0.0,
-        sxx=sxx,
-        ssr=ssr,
-        constant_y=syy == 0,
-        perfect=_within_rounding(ssr, n, mean_y),
-    ), syy
+def _reduce(
+    parts: Moments, layout: Layout, origin: Origin, intercept: bool, covariance: Covariance | None
+) -> tuple[Reduced, Degeneracies]:
+    x = _Spread.of(parts.n, parts.mean_x, parts.sxx, layout)
+    y = _Spread.of(parts.n, parts.mean_y, parts.syy, layout)
+    flat = y.std <= y.rounding
+    if anywhere(flat):
+        level = np.where(layout.spread(flat), layout.spread(y.mean), parts.mean_y)
+        varies = layout.spread(~flat)
+        parts = parts._replace(mean_y=level, sxy=parts.sxy * varies, syy=parts.syy * varies)
+
+    # Measured from a partition's means, the points keep the digits that the moments have.
+    x0, y0 = parts.mean_x[layout.starts], parts.mean_y[layout.starts]
+    dx, dy = parts.mean_x - layout.spread(x0), parts.mean_y - layout.spread(y0)
+    line, within = _line(parts, dx, dy, True, layout)
+    estimate = _moved(line.estimate, two_sum(x0, origin.x_offset), two_sum(y0, origin.y_offset))
+    constant_x, r = x.std <= x.noise(), None
+    if not intercept:
+        r = choose(constant_x, NAN, correlation(estimate._replace(ssr=estimate.ssr + within)))
+        means = parts.mean_x + origin.x_offset, parts.mean_y + origin.y_offset
+        line, within = _line(parts, *means, False, layout)
+        estimate, constant_x = line.estimate, line.estimate.constant_x
+
+    n: Indices = layout.total(parts.n).astype(np.intp)
+    df, ssr = n - 1 - intercept, estimate.ssr + within
+    exact = estimate.constant_y | (df == 0)
+    lost = ssr < _RESOLUTION * (ssr + estimate.slope * estimate.sxx * estimate.slope)
+    unresolved = (lost | (((ssr / n) ** 0.5 <= y.noise()) & intercept)) & ~exact
+    (x_min, x_max), (y_min, y_max) = x.bounds(origin.x_offset), y.bounds(origin.y_offset)
+    estimate = estimate._replace(
+        n=n, df=df, ssr=choose(exact, ZERO, ssr), perfect=exact | unresolved, unresolved=unresolved,
+        x_min=x_min, x_max=x_max, y_min=y_min, y_max=y_max,
+    )  # fmt: skip
+
+    robust = np.asarray(layout.sizes)[()] >= ENOUGH_PARTITIONS
+    if covariance is not None:
+        robust = (robust | True) & (covariance is Covariance.JACKKNIFE)
+    kind = choose(robust, Covariance.JACKKNIFE, Covariance.CLASSICAL)
+    means_x, means_y = x.mean + origin.x_offset, y.mean + origin.y_offset
+    return Reduced(estimate, _vcov(line, estimate, layout, robust), kind, correlation=r), [
+        (Degeneracy.TOO_FEW_ROWS, df < 0),
+        *check_columns(*x.bounds(), *y.bounds()),
+        *check_columns(means_x, means_x, means_y, means_y),
+        (Degeneracy.CONSTANT_X, constant_x),
+        (Degeneracy.TOO_FEW_PARTITIONS, robust & (layout.sizes < 2)),
+    ]
 
 
-def _through_origin(line: Summary, syy: PerSample) -> Summary:
-    """Pinning the intercept to 0 turns the line, and adds to SSR without a subtraction."""
-    sxx = line.sxx + line.n * line.pivot**2
-    correlation = line.slope * (line.sxx / syy) ** 0.5 if line.sxx else NAN
+def _pivotal(held: Indices, vcov: Vcov) -> Indices:
+    """The positions of the partitions that alone set a slope."""
+    return NO_ROWS if vcov.pivotal is None else held[vcov.pivotal[::3] // 3]
+
+
+def _checked(parts: Moments, options: Options, covariance: Covariance | None) -> Options:
+    if covariance not in (None, Covariance.CLASSICAL, Covariance.JACKKNIFE):
+        raise invalid("covariance", "Moments give the covariance classical or jackknife only.")
+    _require_possible(parts)
     return replace(
-        line,
-        pivot=0.0,
-        pivot_low=0.0,
-        level=0.0,
-        level_low=0.0,
-        intercept=0.0,
-        slope=(line.slope * line.sxx + line.n * line.pivot * line.level) / sxx,
-        sxx=sxx,
-        ssr=line.ssr + line.n * line.intercept**2 * (line.sxx / sxx),
-        constant_y=line.constant_y and line.level == 0,
-        perfect=False,
-        correlation=np.clip(correlation, -1, 1),
-    )
+        options, covariance=Covariance.CLASSICAL
+    )  # neither has a concern of its own here
 
 
 @quietly
 def fit_moments(
     parts: Moments,
     options: Options,
-    *,
-    x_offset: float = 0.0,
-    y_offset: float = 0.0,
-    x_name: str = "x",
-    y_name: str = "y",
+    origin: Origin | None = None,
+    covariance: Covariance | None = None,
 ) -> Fit:
-    _require_possible(parts)
-    if total(parts.n) < 1 + options.intercept:
-        raise Flaw.TOO_FEW_ROWS.refusal()
-    line, syy = _merge(Moments(*(column[parts.n > 0] for column in parts)), x_offset, y_offset)
-    refuse_first(column_flaws(line.pivot, line.pivot, line.level, line.level))
-    if not options.intercept:
-        line = _through_origin(line, syy)
-    if line.sxx == 0:
-        raise Flaw.CONSTANT_X.refusal()
+    """`covariance` replaces the options' own, since its default depends on the moments."""
+    options, origin = _checked(parts, options, covariance), origin or Origin()
+    if not len(held := np.flatnonzero(parts.n)):
+        raise Degeneracy.TOO_FEW_ROWS.refusal()
+    filled = Moments(*(column[held] for column in parts))
+    reduced, degeneracies = _reduce(
+        filled, Layout(len(held)), origin, options.intercept, covariance
+    )
+    refuse_first(degeneracies)
+    pivotal = Marked.alone(_pivotal(held, reduced.vcov))
+    return infer(reduced, Source(origin.x, origin.y, has_rows=False, pivotal=pivotal), options).fit
 
-    exact = line.constant_y or line.n == 1 + options.intercept
-    tss = line.ssr + line.slope * line.sxx * line.slope
-    unresolved = line.perfect or line.ssr < _RESOLUTION * tss
-    line.perfect = exact or unresolved
-    if exact:
-        line.ssr = ZERO
-    answer = conclude(line, replace(options, covariance=Covariance.CLASSICAL))
-    explain(answer, line, x_name, y_name)
-    if unresolved and not exact:
-        answer.decomposition.ssr = answer.statistics.ser = answer.statistics.rmse = NAN
-        # Moments cannot tell a perfect fit, which `explain` names first, from a nearly perfect one.
-        answer.warnings[0] = caveat(WarningCode.UNRESOLVED_RESIDUALS)
-    return answer
+
+@quietly
+def fit_grouped_moments(
+    parts: Moments,
+    labels: Labels,
+    options: Options,
+    origin: Origin | None = None,
+    covariance: Covariance | None = None,
+    reference: str | None = None,
+) -> GroupedFit:
+    options, origin = _checked(parts, options, covariance), origin or Origin()
+    require_length("groups", labels, len(parts.n), "partitions")
+    grouping = Grouping(labels)
+    held, layout = grouping.segments(np.flatnonzero(parts.n))
+    filled = Moments(*(column[held] for column in parts))
+    reduced, degeneracies = _reduce(filled, layout, origin, options.intercept, covariance)
+    grouping.fail_for(degeneracies)
+    pivotal = grouping.mark(_pivotal(held, reduced.vcov))
+    source = Source(origin.x, origin.y, has_rows=False, pivotal=pivotal)
+    return compare(grouping, infer(reduced, source, options), options, reference).result()
