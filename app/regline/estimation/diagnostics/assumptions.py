@@ -2,105 +2,168 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from regline.estimation.core.arithmetic import Indices
+from regline.estimation.diagnostics.influence import LEVEL
 from regline.estimation.diagnostics.specification import Certain, HypothesisTest, Untestable
-from regline.estimation.records import Record, first_rows
-
-LEVEL = 0.01
-"""The p-value below which an assumption is suspect. Looser rules cry wolf."""
+from regline.estimation.records import Record
+from regline.estimation.warnings import first_rows
 
 Outcome: TypeAlias = HypothesisTest | Untestable | None
+_REPLICATED = 0.05
 
 
 class Verdict(StrEnum):
-    """What the data say of an assumption. `no_evidence` is not proof that it holds."""
+    """What the data say of an assumption. `no_evidence` is not proof that it holds. `unclear`
+    means that the evidence has two explanations, and the message gives both."""
 
     NO_EVIDENCE = "no_evidence"
+    UNCLEAR = "unclear"
     SUSPECT = "suspect"
     NOT_CHECKED = "not_checked"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Assumption(Record):
     """The verdict on one assumption."""
 
     verdict: Verdict
-    """`suspect` where its test has p < 0.01."""
+    """The verdict. A test rejects where p < 0.01."""
     message: str
-    """What was found and what to do, for people."""
+    """What was found, for people."""
     rows: list[int]
-    """The first 20 rows behind a `suspect`, as zero-based positions in the request."""
+    """The first 20 rows behind the verdict, as zero-based positions in the request."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Assumptions(Record):
     """The least squares assumptions."""
 
     zero_conditional_mean: Assumption
-    """E(u | x) = 0, as far as RESET can test it: the functional form."""
+    """E(u | x) = 0, as far as it can be tested: the functional form. Suspect on the robust RESET,
+    and unclear on the classical RESET or the lack of fit alone."""
     independence: Assumption
     """The rows are independent draws, by Breusch–Godfrey; checked only for ordered rows."""
     no_large_outliers: Assumption
-    """Suspect on the outlier test, or on a row of leverage 1."""
+    """Suspect where a few rows lie far from the resistant line and matter, or one has leverage 1.
+    Unclear where one row has high leverage, or the tail is long but no few rows matter."""
 
 
-def _weigh_up(outcome: Outcome, name: str, clear: str, suspect: str) -> Assumption:
+def rejects(outcome: Outcome) -> bool:
+    if isinstance(outcome, HypothesisTest):
+        return bool(outcome.p_value < LEVEL)
+    return isinstance(outcome, Certain)
+
+
+def if_replicated(lack_of_fit: Outcome) -> HypothesisTest | None:
+    """The test, unless x repeats only by chance: a few ties need not scatter as the rest do."""
+    if not isinstance(lack_of_fit, HypothesisTest) or lack_of_fit.df_denominator is None:
+        return None
+    return lack_of_fit if lack_of_fit.df_denominator >= _REPLICATED * lack_of_fit.df else None
+
+
+def _evidence(name: str, outcome: Outcome) -> str:
+    if isinstance(outcome, HypothesisTest):
+        return f"The {name} test has p = {outcome.p_value:.2g}."
     if isinstance(outcome, Certain):
-        return Assumption(Verdict.SUSPECT, f"{suspect} The evidence: {outcome}.", [])
-    if not isinstance(outcome, HypothesisTest):
-        return Assumption(Verdict.NOT_CHECKED, f"The {name} test was not run: {outcome}.", [])
-    evidence = f"The {name} test has p = {outcome.p_value:.2g}."
-    if outcome.p_value < LEVEL:
-        return Assumption(Verdict.SUSPECT, f"{suspect} {evidence}", [])
-    return Assumption(Verdict.NO_EVIDENCE, f"{clear} {evidence}", [])
+        return f"The evidence: {outcome}."
+    return f"The {name} test was not run: {outcome}."
+
+
+def _weigh_up(outcome: Outcome, name: str, clear: str, suspect: str) -> tuple[Verdict, str]:
+    if rejects(outcome):
+        return Verdict.SUSPECT, f"{suspect} {_evidence(name, outcome)}"
+    if isinstance(outcome, HypothesisTest):
+        return Verdict.NO_EVIDENCE, f"{clear} {_evidence(name, outcome)}"
+    return Verdict.NOT_CHECKED, _evidence(name, outcome)
 
 
 def _named(rows: Indices) -> str:
-    more = " and more" if len(rows) > len(first_rows(rows)) else ""
-    return ("rows " if len(rows) > 1 else "row ") + ", ".join(map(str, first_rows(rows))) + more
+    shown = sorted(first_rows(rows))
+    more = f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else ""
+    return ("rows " if len(rows) > 1 else "row ") + ", ".join(map(str, shown)) + more
 
 
-def independence(breusch_godfrey: Outcome) -> Assumption:
+def independence(breusch_godfrey: Outcome, ordered: bool | None, clustered: bool) -> Assumption:
     if breusch_godfrey is None:
-        message = (
-            "Independence follows from how the rows were drawn. If they are in time order, "
-            'send "ordered": true to /v1/diagnose to test for serial correlation.'
-        )
+        message = "Independence follows from how the rows were drawn."
+        if clustered:
+            message = "Rows of one cluster may be correlated. The clusters must be independent."
+        elif ordered is None:
+            message += ' If they are in time order, "ordered": true tests for serial correlation.'
         return Assumption(Verdict.NOT_CHECKED, message, [])
-    return _weigh_up(
-        breusch_godfrey,
-        "Breusch-Godfrey",
-        "Neighbouring residuals show no correlation.",
-        "Neighbouring residuals are correlated: use the covariance newey_west, or /v1/fit/ar1.",
+    suspect = (
+        "Neighbouring residuals are correlated, so an interval that takes the rows to be "
+        "independent is too narrow."
     )
+    clear = "Neighbouring residuals show no correlation."
+    return Assumption(*_weigh_up(breusch_godfrey, "Breusch-Godfrey", clear, suspect), [])
 
 
-def zero_conditional_mean(reset: Outcome, serial: Assumption) -> Assumption:
-    result = _weigh_up(
+def zero_conditional_mean(
+    reset: Outcome, classical: Outcome, lack_of_fit: Outcome, serial: Assumption
+) -> Assumption:
+    verdict, message = _weigh_up(
         reset,
         "RESET",
         "The residuals show no curve.",
         "The residuals follow a curve, so a straight line may be the wrong form.",
     )
-    if result.verdict is Verdict.SUSPECT and serial.verdict is Verdict.SUSPECT:
-        result.message += " Serial correlation, which is also suspect, may be the cause."
-    result.message += (
-        " Only the functional form is tested: no residual test can show that x is exogenous."
-    )
-    return result
+    lack_of_fit = if_replicated(lack_of_fit)
+    others = {"classical RESET": classical, "lack-of-fit": lack_of_fit}
+    against = " ".join(_evidence(name, test) for name, test in others.items() if rejects(test))
+    if verdict is not Verdict.SUSPECT and against:
+        verdict = Verdict.UNCLEAR
+        message = (
+            "Either the relation is curved, or errors of unequal variance or correlated errors "
+            f"only make it look so. {against} {_evidence('robust RESET', reset)}"
+        )
+    elif verdict is Verdict.NOT_CHECKED and lack_of_fit:
+        verdict = Verdict.NO_EVIDENCE
+        message = f"The line meets the mean at each x. {_evidence('lack-of-fit', lack_of_fit)}"
+    if verdict is Verdict.SUSPECT and serial.verdict is Verdict.SUSPECT:
+        message += " Serial correlation, which is also suspect, may be the cause."
+    message += " Only the functional form is tested: no residual test can show that x is exogenous."
+    return Assumption(verdict, message, [])
 
 
-def no_large_outliers(
-    outlier: Outcome, outliers: Indices, pivotal: Indices, influential: Indices
-) -> Assumption:
-    suspect = f"Check {_named(outliers)}, which the other rows' line does not account for."
-    result = _weigh_up(outlier, "outlier", "No residual is unusually large.", suspect)
-    if len(pivotal):
-        result.verdict = Verdict.SUSPECT
-        result.message = f"The slope rests on {_named(pivotal)} (leverage 1). {result.message}"
-    if len(influential):
-        result.message += f" Cook's distance is above 1 for {_named(influential)}."
-    result.rows = first_rows(sorted({*first_rows(pivotal), *first_rows(outliers)}))
-    return result
+class Unusual(NamedTuple):
+    """Rows that stand out, by their positions in the request."""
+
+    harmful: Indices
+    """Far from the resistant line, and a large part of SSR."""
+    outlying: Indices
+    """Far from the line, but no few of them matter."""
+    pivotal: Indices
+    leveraged: Indices
+    influential: Indices
+
+
+def no_large_outliers(test: Outcome, rows: Unusual) -> Assumption:
+    findings = [
+        (Verdict.SUSPECT, rows.pivotal, "The slope rests on {} (leverage 1)."),
+        (Verdict.SUSPECT, rows.harmful, "Check {}, far from the line that the other rows follow."),
+        (
+            Verdict.UNCLEAR,
+            rows.leveraged,
+            "The x of {} is so far out that it can pull the line to itself. Either it is sound and "
+            "informative, or it does not belong with the rest: the data cannot tell.",
+        ),
+        (
+            Verdict.UNCLEAR,
+            rows.outlying,
+            "The residuals are large in {}, but no few rows matter to the fit. Either they are "
+            "mistakes, or the errors are skewed, long-tailed or of unequal variance.",
+        ),
+    ]
+    found = [finding for finding in findings if len(finding[1])]
+    found = [finding for finding in found if finding[0] is found[0][0]]
+    if found:
+        verdict, message = found[0][0], " ".join(words.format(_named(at)) for _, at, words in found)
+    else:
+        verdict, message = _weigh_up(test, "outlier", "No residual is unusually large.", "")
+    if len(rows.influential):
+        message += f" Cook's distance is above 1 for {_named(rows.influential)}."
+    named = dict.fromkeys(row for _, at, _ in found for row in first_rows(at))
+    return Assumption(verdict, message, sorted(first_rows(list(named))))

@@ -2,61 +2,78 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import NAN, Array, dot, quietly
-from regline.estimation.core.checks import column_flaws, refuse_first
-from regline.estimation.core.line import Line, Regressor
-from regline.estimation.errors import ErrorCode, Refusal
-from regline.estimation.methods.fit import correlation
-from regline.estimation.records import Caveat, Maybe, Record, undefined
+from regline.estimation.core.arithmetic import ZERO, Array, dot, quietly, real
+from regline.estimation.core.checks import check_columns, refuse_first
+from regline.estimation.core.ols import Regressor, correlation, solve
+from regline.estimation.errors import ErrorCode, Refusal, invalid
+from regline.estimation.records import Maybe, Number, NumberList, Record
 from regline.estimation.sample import Sample
+from regline.estimation.warnings import ResultWarning, undefined
 
 PROBABILITIES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)
 MAX_CLASSES = 20
 
 
-@dataclass
+@dataclass(frozen=True)
 class Variable(Record):
     """The distribution of one variable. m(j) is its j-th central moment, with divisor n."""
 
-    mean: float
+    mean: Number
     """Σv / n."""
     std: Maybe
     """√(Σ(v − mean)² / (n − 1))."""
-    min: float
+    min: Number
     """The smallest value."""
-    median: float
+    median: Number
     """The quantile at 0.5."""
-    max: float
+    max: Number
     """The largest value."""
     skewness: Maybe
     """m(3) / m(2)^1.5."""
     kurtosis: Maybe
     """m(4) / m(2)², which is 3 for a normal distribution."""
-    quantiles: list[float]
+    quantiles: NumberList
     """One for each of `probabilities`, by linear interpolation (R's type 7)."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class ConditionalMean(Record):
     """y among the rows that share one value of x."""
 
-    x: float
+    x: Number
     """The value of x."""
     n: int
     """The rows that have it."""
-    mean: float
+    mean: Number
     """Their mean of y."""
     std: Maybe
     """Their standard deviation of y, with divisor n − 1; null for a single row."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class SampleMoments(Record):
+    """The sample as one partition of a fit from moments."""
+
+    n: int
+    """The complete rows."""
+    mean_x: Number
+    """x̄."""
+    mean_y: Number
+    """ȳ."""
+    sxx: Number
+    """Σ(x − x̄)²."""
+    sxy: Number
+    """Σ(x − x̄)(y − ȳ)."""
+    syy: Number
+    """Σ(y − ȳ)²."""
+
+
+@dataclass(frozen=True)
 class Description(Record):
-    """Summary statistics of a sample."""
+    """Summary statistics of a sample. Under a transform, those of the transformed values."""
 
     n: int
     """The complete rows."""
@@ -74,17 +91,19 @@ class Description(Record):
     """Pearson's r."""
     conditional_means: list[ConditionalMean] | None
     """y at each value of x, in order of x; null where x has more than 20 values."""
-    warnings: list[Caveat]
+    moments: SampleMoments
+    """The sums that a later fit can merge with those of other samples."""
+    warnings: list[ResultWarning]
     """Why figures are null."""
 
 
-def mean_std(values: Array) -> tuple[float, float, Array]:
+def mean_std(values: Array) -> tuple[Array, Array, Array]:
     """The mean, the standard deviation and the deviations."""
     centred = Regressor(values, None, intercept=True)
     return centred.pivot + centred.pivot_low, (centred.sxx / (len(values) - 1)) ** 0.5, centred.dx
 
 
-def shape(deviations: Array) -> tuple[float, float]:
+def shape(deviations: Array) -> tuple[Array, Array]:
     """Skewness and kurtosis; NaN for a constant."""
     n = len(deviations)
     z = deviations / (dot(deviations, deviations) / n) ** 0.5
@@ -92,52 +111,62 @@ def shape(deviations: Array) -> tuple[float, float]:
     return dot(squares, z) / n, dot(squares, squares) / n
 
 
-def _quantiles(ordered: Array, probabilities: Sequence[float]) -> Any:
+def _quantiles(ordered: Array, probabilities: Sequence[float]) -> Array:
     position = np.multiply(probabilities, len(ordered) - 1)
     below = position.astype(np.intp)
     low, high = ordered[below], ordered[np.ceil(position).astype(np.intp)]
-    return low + (position - below) * (high - low)
+    quantiles: Array = low + (position - below) * (high - low)
+    return quantiles
 
 
-def _variable(ordered: Array, probabilities: Sequence[float]) -> Variable:
+def _variable(ordered: Array, probabilities: Sequence[float], unit: float = 1.0) -> Variable:
     mean, std, deviations = mean_std(ordered)
-    median, *quantiles = _quantiles(ordered, (0.5, *probabilities)).tolist()
-    return Variable(mean, std, ordered[0], median, ordered[-1], *shape(deviations), quantiles)
+    low, median, high = _quantiles(ordered, (0, 0.5, 1)) / unit
+    quantiles = _quantiles(ordered, probabilities) / unit
+    return Variable(mean / unit, std / unit, low, median, high, *shape(deviations), quantiles)
 
 
-def _conditional_means(x: Array, y: Array, ordered_x: Array) -> list[ConditionalMean] | None:
+def _conditional_means(
+    x: Array, y: Array, ordered_x: Array, unit: float
+) -> list[ConditionalMean] | None:
     steps = np.flatnonzero(ordered_x[1:] != ordered_x[:-1])
     if len(steps) >= MAX_CLASSES:
         return None
-    classes = ((value, y[x == value]) for value in (*ordered_x[steps], ordered_x[-1]))
+    classes = ((value / unit, y[x == value]) for value in (*ordered_x[steps], ordered_x[-1]))
     return [ConditionalMean(value, len(rows), *mean_std(rows)[:2]) for value, rows in classes]
 
 
 @quietly
 def describe(sample: Sample, probabilities: Sequence[float] = PROBABILITIES) -> Description:
-    x, y, _ = sample.columns()
-    if not len(x):
+    """Weights, if the sample has any, only say which rows count."""
+    if not all(0 <= probability <= 1 for probability in probabilities):
+        raise invalid("probabilities", "A probability must be between 0 and 1.")
+    (x, y, _), unit = sample.columns(), sample.x_scale
+    if not (n := len(x)):
         raise Refusal(ErrorCode.TOO_FEW_OBSERVATIONS, "There is no complete row. Send at least 1.")
-    line = Line(x, y, None, intercept=True)
-    refuse_first(column_flaws(line.x_min, line.x_max, line.y_min, line.y_max))
-    ordered_x = np.sort(x)
-    classes = _conditional_means(x, y, ordered_x)
+    line = solve(Regressor(x, None, intercept=True), y)[0]
+    refuse_first(check_columns(line.x_min, line.x_max, line.y_min, line.y_max))
+    line, ordered_x = line.per(unit), np.sort(x)
+    classes = _conditional_means(x, y, ordered_x, unit)
 
-    caveats = sample.caveats()
+    warnings = sample.warnings()
     if line.constant_x or line.constant_y:
         message = "A variable that does not vary has no skewness, kurtosis or correlation."
-        caveats.append(undefined(message))
+        warnings.append(undefined(message))
     if any(each.n == 1 for each in classes or ()):
-        caveats.append(undefined("A single row has no standard deviation or covariance."))
-    sxy = 0.0 if line.constant_x else line.slope * line.sxx
+        warnings.append(undefined("A single row has no standard deviation or covariance."))
+    of_x, of_y = _variable(ordered_x, probabilities, unit), _variable(np.sort(y), probabilities)
+    sxx, sxy = (ZERO, ZERO) if line.constant_x else (line.sxx, line.slope * line.sxx)
+    syy = ZERO if line.constant_y else of_y.std**2 * (n - 1)
     return Description(
-        n=line.n,
+        n=n,
         n_dropped=len(sample.incomplete),
         probabilities=list(probabilities),
-        x=_variable(ordered_x, probabilities),
-        y=_variable(np.sort(y), probabilities),
-        covariance=sxy / (line.n - 1 or NAN),
+        x=of_x,
+        y=of_y,
+        covariance=sxy / real(n - 1),
         correlation=correlation(line),
         conditional_means=classes,
-        warnings=caveats,
+        moments=SampleMoments(n, of_x.mean, of_y.mean, sxx, sxy, syy),
+        warnings=warnings,
     )

@@ -2,41 +2,57 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-from regline.estimation.core.arithmetic import NAN, Array, dot, quietly, total, weigh
+import numpy as np
+
+from regline.estimation.core.arithmetic import NAN, NO_ROWS, ZERO, Array, dot, quietly, total, weigh
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.inference import exact_fit_caveats
-from regline.estimation.core.line import Line
+from regline.estimation.core.layout import Parts
+from regline.estimation.core.ols import Line
+from regline.estimation.core.series import is_series
 from regline.estimation.diagnostics import assumptions
-from regline.estimation.diagnostics.assumptions import Assumptions, Outcome
+from regline.estimation.diagnostics.assumptions import Assumptions, Outcome, Unusual
 from regline.estimation.diagnostics.description import mean_std, shape
 from regline.estimation.diagnostics.influence import Influence, RowChecks
-from regline.estimation.diagnostics.specification import HypothesisTest, Residuals, Untestable
-from regline.estimation.records import Caveat, Maybe, Record, WarningCode, caveat, undefined
+from regline.estimation.diagnostics.outliers import find_outliers
+from regline.estimation.diagnostics.resistant import Resistant, ResistantLine, resistant_line
+from regline.estimation.diagnostics.specification import (
+    Certain,
+    HypothesisTest,
+    Residuals,
+    Untestable,
+)
+from regline.estimation.methods.fit import clusters_of
+from regline.estimation.methods.inference import exact_fit_concerns
+from regline.estimation.records import Count, Maybe, Number, Record
 from regline.estimation.sample import Sample
+from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning, warnings_of
 
 
-@dataclass
+@dataclass(frozen=True)
 class Identities(Record):
     """What least squares makes 0 up to rounding, computed and not assumed."""
 
-    residual_sum: float
+    residual_sum: Number
     """Σw·û; not 0 through the origin."""
-    residual_x_sum: float
+    residual_x_sum: Number
     """Σw·û·(x − x̄), which equals Σw·û·x; through the origin, the latter."""
-    mean_gap: float
+    mean_gap: Number
     """The mean of ŷ less the mean of y; not 0 through the origin."""
-    decomposition_gap: float
+    decomposition_gap: Number
     """TSS − ESS − SSR, each summed on its own."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class SpecificationTests(Record):
     """Tests of the model. One that cannot be run is null."""
 
     reset: HypothesisTest | None
-    """A straight line is the right form: the HC3 Wald F on x² and x³ in a cubic with intercept."""
+    """A straight line is the right form: the Wald F on x² and x³ in a cubic with intercept, with
+    the jackknife's variance over the clusters, or else over the rows (HC3)."""
+    reset_classical: HypothesisTest | None
+    """The same under equal variance: the F of x² and x³ added to the model, as R's resettest."""
     lack_of_fit: HypothesisTest | None
     """The line passes through the mean of y at each x: F against the pure error. Null where
     no x repeats."""
@@ -49,10 +65,10 @@ class SpecificationTests(Record):
     outlier: HypothesisTest | None
     """No outlier: the largest absolute studentized residual, with its Bonferroni p-value."""
     breusch_godfrey: HypothesisTest | None
-    """No serial correlation: n·R² of √w·û on the model and its own lag. Null unless `ordered`."""
+    """No serial correlation: n·R² of √w·û on the model and its own lag. Null but for a series."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Kurtosis(Record):
     """Unweighted fourth moments, which large outliers inflate. A normal distribution has 3."""
 
@@ -62,11 +78,11 @@ class Kurtosis(Record):
     """The kurtosis of y."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Diagnosis(Record):
     """Checks of a fitted line."""
 
-    n: int
+    n: Count
     """The rows in the fit."""
     n_dropped: int
     """The rows left out for a missing value."""
@@ -75,24 +91,27 @@ class Diagnosis(Record):
     tests: SpecificationTests
     """The specification tests."""
     durbin_watson: Maybe
-    """Σ(e(t) − e(t−1))² / Σe², where e = √w·û. Null unless `ordered`."""
+    """Σ(e(t) − e(t−1))² / Σe², where e = √w·û. Null but for a series."""
     kurtosis: Kurtosis
     """The tails of x and y."""
     influence: Influence | None
     """Each row's influence; null with `per_row: false`."""
+    resistant_line: ResistantLine | None
+    """The line that most rows follow; null with fewer than two rows more than coefficients."""
     assumptions: Assumptions
     """A verdict on each least squares assumption."""
-    warnings: list[Caveat]
+    warnings: list[ResultWarning]
     """Why figures are null."""
 
 
-def _identities(line: Line) -> Identities:
-    weighted = weigh(line.residuals, line.weights)
-    dy = line.centre(line.y)[2] if line.has_intercept else line.y
-    explained = line.slope * line.dx
-    tss, ess = (dot(weigh(part, line.weights), part) for part in (dy, explained))
-    mean_gap = line.mean(explained) - line.mean(dy)
-    return Identities(total(weighted), dot(weighted, line.dx), mean_gap, tss - ess - line.ssr)
+def _identities(line: Line, unit: float) -> Identities:
+    on = line.regressor
+    weighted = weigh(line.residuals, on.weights)
+    dy = on.centre(line.y)[2] if on.has_intercept else line.y
+    explained = line.estimate.slope * on.dx
+    gap = on.sum_of_squares(dy) - on.sum_of_squares(explained) - line.estimate.ssr
+    mean_gap = on.mean(explained) - on.mean(dy)
+    return Identities(total(weighted), dot(weighted, on.dx) / unit, mean_gap, gap)
 
 
 def _attempt(test: Callable[[], HypothesisTest | None]) -> Outcome:
@@ -102,66 +121,98 @@ def _attempt(test: Callable[[], HypothesisTest | None]) -> Outcome:
         return reason.with_traceback(None)
 
 
-def _run_tests(line: Line, studentized: Array, ordered: bool) -> tuple[dict[str, Outcome], float]:
+def _run_tests(
+    line: Line, studentized: Array, series: bool, clusters: Parts | None
+) -> tuple[dict[str, Outcome], Array]:
     """Each test's outcome, and the Durbin-Watson statistic."""
-    if line.perfect or line.df < 2:
+    if line.estimate.perfect or line.estimate.df < 2:
         # With one degree of freedom, x alone fixes the pattern of the residuals.
-        reason = Untestable("the fit is perfect" if line.perfect else "there are too few rows")
-        outcomes: dict[str, Outcome] = dict.fromkeys(SpecificationTests.__annotations__, reason)
-        return outcomes | {"breusch_godfrey": reason if ordered else None}, NAN
+        why = "the fit is perfect" if line.estimate.perfect else "there are too few rows"
+        outcomes: dict[str, Outcome] = dict.fromkeys(
+            SpecificationTests.__annotations__, Untestable(why)
+        )
+        return outcomes | {"breusch_godfrey": Untestable(why) if series else None}, NAN
     residuals = Residuals(line)
     return {
-        "reset": _attempt(residuals.reset),
+        "reset": _attempt(lambda: residuals.reset(clusters)),
+        "reset_classical": _attempt(residuals.reset_classical),
         "lack_of_fit": _attempt(residuals.lack_of_fit),
         "breusch_pagan": _attempt(residuals.breusch_pagan),
         "white": _attempt(residuals.white),
         "jarque_bera": _attempt(residuals.jarque_bera),
         "outlier": _attempt(lambda: residuals.outlier(studentized)),
-        "breusch_godfrey": _attempt(residuals.breusch_godfrey) if ordered else None,
-    }, residuals.durbin_watson() if ordered else NAN
+        "breusch_godfrey": _attempt(residuals.breusch_godfrey) if series else None,
+    }, residuals.durbin_watson() if series else NAN
 
 
-def _test_caveats(line: Line, outcomes: dict[str, Outcome]) -> list[Caveat]:
-    caveats = exact_fit_caveats(line.df, line.constant_y, line.perfect)
-    if not caveats and line.df < 2:
-        return [undefined("Tests and studentized residuals need two rows more than coefficients.")]
-    return caveats or [
-        undefined(f"{name} is undefined: {outcome}.")
-        for name, outcome in outcomes.items()
-        if isinstance(outcome, Untestable)
-    ]
+def _warnings(line: Line, outcomes: dict[str, Outcome]) -> list[ResultWarning]:
+    estimate = line.estimate
+    found = warnings_of(exact_fit_concerns(estimate))
+    if not found and estimate.df < 2:
+        found = [undefined("Tests and studentized residuals need two rows more than coefficients.")]
+    untested = {name: why for name, why in outcomes.items() if isinstance(why, Untestable)}
+    found = found or [undefined(f"{name} is undefined: {why}.") for name, why in untested.items()]
+    constant = estimate.x_min == estimate.x_max or estimate.y_min == estimate.y_max
+    if constant and not line.regressor.has_intercept:
+        found.append(undefined("A variable that does not vary has no kurtosis."))
+    return found
+
+
+def _unusual(line: Line, rows: RowChecks, resistant: Resistant | None, test: Outcome) -> Unusual:
+    outliers = find_outliers(line, resistant)
+    harmful = outliers.rows if outliers.matter else NO_ROWS
+    if isinstance(test, Certain):
+        harmful = rows.outlying
+    outlying = outliers.rows if len(outliers.rows) else rows.outlying
+    return Unusual(harmful, outlying, rows.pivotal, rows.leveraged, rows.influential)
+
+
+class Examination(NamedTuple):
+    """A diagnosis, with what a plot needs beside it. Rows are those of the line."""
+
+    diagnosis: Diagnosis
+    rows: RowChecks
+    unusual: Unusual
+    resistant: Resistant | None
+
+
+def examine(sample: Sample, line: Line, ordered: bool | None, per_row: bool) -> Examination:
+    rows, resistant = RowChecks(line), resistant_line(line)
+    series = bool(is_series(line, ordered, bool(sample.x_axis.unit)))
+    clusters = clusters_of(sample, line, sample.counted)
+    outcomes, durbin_watson = _run_tests(line, rows.studentized, series, clusters)
+    unusual = _unusual(line, rows, resistant, outcomes["outlier"])
+    placed = Unusual(*map(sample.positions, unusual))
+
+    warnings = _warnings(line, outcomes) + sample.warnings()
+    if len(rows.pivotal) and line.estimate.df:
+        warnings.append(warning(WarningCode.LEVERAGE_ONE, np.sort(placed.pivotal)))
+    serial = assumptions.independence(outcomes["breusch_godfrey"], ordered, clusters is not None)
+    curves = outcomes["reset"], outcomes["reset_classical"], outcomes["lack_of_fit"]
+    tests = {name: None if isinstance(o, Untestable) else o for name, o in outcomes.items()}
+    lists = map(sample.line_up, vars(rows.influence).values())
+    diagnosis = Diagnosis(
+        n=line.estimate.n,
+        n_dropped=len(sample.incomplete),
+        identities=_identities(line, sample.x_scale),
+        tests=SpecificationTests(**tests),
+        durbin_watson=durbin_watson,
+        kurtosis=Kurtosis(*(shape(mean_std(v)[2])[1] for v in (line.regressor.x, line.y))),
+        influence=Influence(*lists) if per_row else None,
+        resistant_line=resistant
+        and ResistantLine(resistant.height(ZERO), resistant.slope * sample.x_scale),
+        assumptions=Assumptions(
+            assumptions.zero_conditional_mean(*curves, serial),
+            serial,
+            assumptions.no_large_outliers(outcomes["outlier"], placed),
+        ),
+        warnings=warnings,
+    )
+    return Examination(diagnosis, rows, unusual, resistant)
 
 
 @quietly
 def diagnose(
-    sample: Sample, *, intercept: bool = True, ordered: bool = False, per_row: bool = True
+    sample: Sample, *, intercept: bool = True, ordered: bool | None = None, per_row: bool = True
 ) -> Diagnosis:
-    line = checked_line(sample, intercept)
-    rows = RowChecks(line)
-    outcomes, durbin_watson = _run_tests(line, rows.studentized, ordered)
-    found = map(sample.positions, (rows.outlying, rows.pivotal, rows.influential))
-    outlying, pivotal, influential = found
-
-    caveats = _test_caveats(line, outcomes) + sample.caveats()
-    if len(pivotal) and line.df:
-        caveats.append(caveat(WarningCode.LEVERAGE_ONE, pivotal))
-    if not intercept and (line.x_min == line.x_max or line.y_min == line.y_max):
-        caveats.append(undefined("A variable that does not vary has no kurtosis."))
-    serial = assumptions.independence(outcomes["breusch_godfrey"])
-    tests = {name: None if isinstance(o, Untestable) else o for name, o in outcomes.items()}
-    lists: Any = map(sample.line_up, vars(rows.influence).values())
-    return Diagnosis(
-        n=line.n,
-        n_dropped=len(sample.incomplete),
-        identities=_identities(line),
-        tests=SpecificationTests(**tests),
-        durbin_watson=durbin_watson,
-        kurtosis=Kurtosis(*(shape(mean_std(column)[2])[1] for column in (line.x, line.y))),
-        influence=Influence(*lists) if per_row else None,
-        assumptions=Assumptions(
-            assumptions.zero_conditional_mean(outcomes["reset"], serial),
-            serial,
-            assumptions.no_large_outliers(outcomes["outlier"], outlying, pivotal, influential),
-        ),
-        warnings=caveats,
-    )
+    return examine(sample, checked_line(sample, intercept), ordered, per_row).diagnosis

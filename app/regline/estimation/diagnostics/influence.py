@@ -1,70 +1,69 @@
 """How much each row moves the line, in closed form."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from regline.estimation.core.arithmetic import NAN, Array, Indices
-from regline.estimation.core.line import Leverage, Line
+from regline.estimation.core.arithmetic import NAN, Array, Indices, real
+from regline.estimation.core.ols import Line, refit
 from regline.estimation.core.student import critical_t
-from regline.estimation.diagnostics.assumptions import LEVEL
-from regline.estimation.methods.fit import scaled_residuals
-from regline.estimation.records import Maybe, Record
+from regline.estimation.records import MaybeList, Record
 
+LEVEL = 0.01
+"""The p-value below which a check rejects. Looser rules cry wolf."""
 INFLUENTIAL = 1.0
 """The Cook's distance above which a row is named."""
 
 _CANCELLATION = 1e-3
+_HIGH, _TIMES_THE_MEAN = 1 / 3, 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Influence(Record):
     """Lists along the input, as R defines them. e is √w·û, and s(i) is s without row i.
     A row left out of the fit is null; so, in all but `leverage`, is one of leverage 1."""
 
-    leverage: list[Maybe]
+    leverage: MaybeList
     """h = w/Σw + w(x − x̄)² / Σw(x − x̄)²."""
-    studentized_residuals: list[Maybe]
+    studentized_residuals: MaybeList
     """e / (s(i)·√(1 − h))."""
-    cooks_distance: list[Maybe]
+    cooks_distance: MaybeList
     """e²·h / (k·s²·(1 − h)²)."""
-    dffits: list[Maybe]
+    dffits: MaybeList
     """The studentized residual times √(h / (1 − h))."""
-    dfbetas_slope: list[Maybe]
+    dfbetas_slope: MaybeList
     """(slope − slope without the row) / (s(i) / √Σw(x − x̄)²)."""
 
 
 def _deleted_ssr(line: Line, shares: Array) -> Array:
     """SSR without each row in turn, and exactly 0 where the other rows lie on a line."""
-    ssr: Array = line.ssr - shares
+    ssr: Array = line.estimate.ssr - shares
     # Where one row holds nearly all of SSR the subtraction loses the rest, so refit without it.
-    dominant = np.flatnonzero(ssr < _CANCELLATION * line.ssr)
+    dominant = np.flatnonzero(ssr < _CANCELLATION * line.estimate.ssr)
     if len(dominant):
-        rest = line.refit(line.y, dominant)
+        rest = refit(line.regressor, line.y, dominant)
         ssr[dominant] = np.where(rest.perfect, 0.0, rest.ssr)
     return ssr
 
 
-def _measure(line: Line, leverage: Leverage) -> Any:
+def _measure(line: Line) -> Influence:
     """The measures along the rows of the fit; infinite for a row that alone is off a line."""
-    h: Any = np.ones(line.n) if line.df == 0 else leverage.values
+    estimate, n, df = line.estimate, len(line.y), line.estimate.df
+    h = np.ones(n) if df == 0 else line.leverage()
     # The deleted residual, scaled to the variance of an error of weight 1.
-    standard = scaled_residuals(line) / np.sqrt(leverage.slack)
-    if line.perfect or line.df == 0:
-        standard = np.full(line.n, NAN)
+    standard = line.scaled_residuals() / np.sqrt(line.one_minus_h)
+    if estimate.perfect or df == 0:
+        standard = np.full(n, NAN)
     shares = standard * standard
-    deleted_s: Any = np.sqrt(_deleted_ssr(line, shares) / (line.df - 1)) if line.df > 1 else NAN
-    studentized: Any = standard / deleted_s
-    odds = h / leverage.slack
-    slope_change = leverage.on_slope * leverage.deleted_residuals
+    deleted_s = np.sqrt(_deleted_ssr(line, shares) / (df - 1)) if df > 1 else NAN
+    studentized, odds = standard / deleted_s, h / line.one_minus_h
     return Influence(
         leverage=h,
         studentized_residuals=studentized,
-        cooks_distance=odds * shares / ((1 + line.has_intercept) * line.ssr / (line.df or NAN)),
+        cooks_distance=odds * shares / ((n - df) * estimate.ssr / real(df)),
         dffits=studentized * np.sqrt(odds),
-        dfbetas_slope=slope_change * line.sxx**0.5 / deleted_s,
+        dfbetas_slope=line.on_slope * line.deleted_residuals * estimate.sxx**0.5 / deleted_s,
     )
 
 
@@ -72,26 +71,24 @@ class RowChecks:
     """Each row's influence, and which rows stand out. Rows are those of the line."""
 
     def __init__(self, line: Line) -> None:
-        leverage = Leverage(line)
-        self.influence = _measure(line, leverage)
-        self.studentized: Array = self.influence.studentized_residuals
+        n, df = len(line.y), line.estimate.df
+        self.influence = _measure(line)
+        self.studentized = self.influence.studentized_residuals
         tested = int(np.count_nonzero(self.studentized == self.studentized)) or 1
-        bonferroni = critical_t(line.df - 1, 1 - LEVEL / tested)
-        self.outlying = np.flatnonzero(abs(self.studentized) > bonferroni)
-        self.pivotal = np.flatnonzero((leverage.slack == 0) | (line.df == 0))
-        self.influential = np.flatnonzero(self.influence.cooks_distance > INFLUENTIAL)
-
-    def unusual(self) -> Indices:
-        """The rows of all three kinds, the most influential first."""
-        rows = np.unique(np.concatenate([self.outlying, self.pivotal, self.influential]))
-        return rows[self.influence.cooks_distance[rows].argsort()[::-1]]  # type: ignore[no-any-return]
+        bonferroni = critical_t(df - 1, 1 - LEVEL / tested)
+        self.outlying = (abs(self.studentized) > bonferroni).nonzero()[0]
+        self.pivotal: Indices = np.arange(n) if df == 0 else line.pivotal()
+        high = max(_HIGH, _TIMES_THE_MEAN * float(n - df) / n)
+        self.leveraged = (self.influence.leverage > high).nonzero()[0]
+        self.influential = (self.influence.cooks_distance > INFLUENTIAL).nonzero()[0]
 
 
 def cooks_contour(line: Line, leverage: Array) -> Array:
     """The studentized residual at which a row of this leverage becomes influential."""
-    standard = INFLUENTIAL * (1 + line.has_intercept) * (1 - leverage) / leverage
-    contour: Array = np.sqrt(standard * (line.df - 1) / (line.df - standard))
-    return contour if line.df > 1 else contour * NAN
+    df = line.estimate.df
+    standard = INFLUENTIAL * (line.estimate.n - df) * (1 - leverage) / leverage
+    contour: Array = np.sqrt(standard * (df - 1) / (df - standard))
+    return contour if df > 1 else contour * NAN
 
 
 def normal_scores(values: Array) -> Array:

@@ -1,33 +1,41 @@
 """Tests of the model, each an auxiliary regression on orthonormal columns."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from regline.estimation.core.arithmetic import EPSILON, Array, bounds, dot, magnitude, total, weigh
-from regline.estimation.core.line import Line, Regressor
-from regline.estimation.core.student import two_sided_p
+from regline.estimation.core.arithmetic import (
+    EPSILON,
+    Array,
+    Indices,
+    dot,
+    real,
+    total,
+    weigh,
+)
+from regline.estimation.core.layout import Parts
+from regline.estimation.core.ols import Line, Regressor, fit_line
+from regline.estimation.core.student import p_value
 from regline.estimation.diagnostics.description import mean_std, shape
-from regline.estimation.methods.fit import scaled_residuals
-from regline.estimation.records import Record
+from regline.estimation.records import Count, Number, Record
 
 _COLLINEAR = 1e-9
 """What is left of a column, as a part of its length, when it is taken to add nothing."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class HypothesisTest(Record):
     """A test statistic and its reference distribution."""
 
-    statistic: float
+    statistic: Number
     """The value of χ², F or |t|."""
     df: int
     """The degrees of freedom of χ², or of the numerator of F; 1 for t."""
-    df_denominator: int | None
+    df_denominator: Count | None
     """The degrees of freedom of t, or of the denominator of F; null for χ²."""
-    p_value: float
+    p_value: Number
     """The chance of so large a statistic where the null hypothesis holds."""
 
 
@@ -39,13 +47,14 @@ class Certain(Untestable):
     """The statistic is infinite: the alternative fits without any error."""
 
 
-def _chi_squared(statistic: float, df: int) -> HypothesisTest:
+def _chi_squared(statistic: Array, df: int) -> HypothesisTest:
     return HypothesisTest(statistic, df, None, special.chdtrc(df, statistic))
 
 
-def _f(statistic: float, df: int, df_denominator: int) -> HypothesisTest:
-    p_value = special.fdtrc(df, df_denominator, statistic)
-    return HypothesisTest(statistic, df, df_denominator, p_value)
+def _f(statistic: Array, df: int, df_denominator: Indices) -> HypothesisTest:
+    return HypothesisTest(
+        statistic, df, df_denominator, special.fdtrc(df, df_denominator, statistic)
+    )
 
 
 def _remainder(values: Array, basis: list[Array]) -> Array:
@@ -87,11 +96,11 @@ def _polynomials(centred: Regressor, degree: int) -> list[Array]:
 
 def _deleted_residuals(residuals: Array, basis: list[Array]) -> Array:
     """Each residual over 1 - h, as HC3 needs."""
-    slack: Any = 1 - sum(column * column for column in basis)
-    deleted: Array = residuals / slack
+    one_minus_h: Array = 1 - np.sum(np.square(basis), axis=0)
+    deleted: Array = residuals / one_minus_h
     # Near leverage 1 both have cancelled, but what the basis leaves of the row's indicator has not.
-    for row in np.flatnonzero(slack < 1e-4):
-        indicator = (np.arange(len(slack)) == row).astype(np.float64)
+    for row in np.flatnonzero(one_minus_h < 1e-4):
+        indicator = (np.arange(len(one_minus_h)) == row).astype(np.float64)
         left = _remainder(_remainder(indicator, basis), basis)
         if not dot(left, left) > _COLLINEAR**2:
             raise Untestable("a row has leverage 1 in the cubic")
@@ -99,7 +108,7 @@ def _deleted_residuals(residuals: Array, basis: list[Array]) -> Array:
     return deleted
 
 
-def _wald(a: float, b: float, a_scores: Array, b_scores: Array, floor: float) -> float:
+def _wald(a: Array, b: Array, a_scores: Array, b_scores: Array, floor: Array) -> Array:
     """The Wald form of two estimates, with their scores made orthogonal in place of an inverse."""
     a_meat = dot(a_scores, a_scores)
     overlap = dot(a_scores, b_scores) / a_meat
@@ -107,7 +116,20 @@ def _wald(a: float, b: float, a_scores: Array, b_scores: Array, floor: float) ->
     b_meat = dot(b_scores, b_scores)
     if not (a_meat > floor and b_meat > floor):
         raise Untestable("the scores of the cubic vanish")
-    return float(a**2 / a_meat + (b - overlap * a) ** 2 / b_meat)
+    return a**2 / a_meat + (b - overlap * a) ** 2 / b_meat
+
+
+def _cluster_shifts(residuals: Array, basis: list[Array], clusters: Parts) -> tuple[Array, Array]:
+    """How far the last two coefficients move as each cluster is left out."""
+    size = len(basis)
+    rest = np.tile(np.eye(size), (int(clusters.layout.sizes), 1, 1))
+    for i, j in zip(*np.triu_indices(size), strict=True):
+        rest[:, j, i] = rest[:, i, j] = rest[:, i, j] - clusters.sums(basis[i] * basis[j])
+    if len(rest) < 3 or not (np.linalg.det(rest) > 1e-12).all():
+        raise Untestable("the clusters are too few, or one alone sets the cubic")
+    scores = np.column_stack([clusters.sums(column * residuals) for column in basis])
+    shifts = np.linalg.solve(rest, scores[..., None])[..., 0].astype(np.float64, copy=False)
+    return shifts[:, -2], shifts[:, -1]
 
 
 class Residuals:
@@ -115,53 +137,80 @@ class Residuals:
 
     def __init__(self, line: Line) -> None:
         self.line = line
-        self.scaled = scaled_residuals(line)
-        self.standard: Array = self.scaled / (line.ssr / line.n) ** 0.5
-        ordered = np.sort(line.x)
+        self.scaled = line.scaled_residuals()
+        self.standard: Array = self.scaled / (line.estimate.ssr / line.estimate.n) ** 0.5
+        ordered = np.sort(line.regressor.x)
         self.distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
-        self.noise = line.rounding + 64 * EPSILON * magnitude(*bounds(line.residuals))
+        self.noise = line.estimate.rounding + 64 * EPSILON * abs(line.residuals).max()
         """The size below which a residual of an auxiliary regression is only rounding."""
-        self._variance_basis: list[Array] = []
 
-    def _vanishes(self, sum_of_squares: float) -> bool:
-        return bool(sum_of_squares <= self.line.total_weight * self.noise**2)
+    def _vanishes(self, sum_of_squares: Array) -> bool:
+        return bool(sum_of_squares <= self.line.estimate.total_weight * self.noise**2)
 
-    def reset(self) -> HypothesisTest:
-        line = self.line
-        if self.distinct < 4 or line.n < 5:
+    @cached_property
+    def _centred(self) -> tuple[Line, list[Array]]:
+        """The line with an intercept, and its polynomials up to the cubic."""
+        line, on = self.line, self.line.regressor
+        if not on.has_intercept:
+            line = fit_line(on.x, line.y, on.weights, intercept=True)
+        return line, _polynomials(line.regressor, 3)
+
+    @cached_property
+    def _variance_basis(self) -> list[Array]:
+        if self.line.regressor.weights is None:
+            return self._centred[1]
+        return _polynomials(Regressor(self.line.regressor.x, None, intercept=True), 2)
+
+    def _curvature(self, line: Line, basis: list[Array]) -> tuple[Array, Array, Array]:
+        """The coefficients of x² and x³, which end the basis, and the residuals of that cubic."""
+        if self.distinct < 4 or line.estimate.n < 5:
             raise Untestable("it needs 5 rows and 4 distinct values of x")
-        if not line.has_intercept:
-            line = Line(line.x, line.y, line.weights, intercept=True)
-        basis = _polynomials(line, 3)
-        if len(basis) < 4 or line.perfect:
+        if len(basis) < 3 + line.regressor.has_intercept or line.estimate.perfect:
             raise Untestable("a cubic cannot be told from a simpler curve here")
-        scaled = scaled_residuals(line)
-        square, cube = basis[2:]
-        rest = _remainder(scaled, basis[2:])
+        scaled = line.scaled_residuals()
+        square, cube = dot(basis[-2], scaled), dot(basis[-1], scaled)
+        rest = scaled - square * basis[-2] - cube * basis[-1]
         if self._vanishes(dot(rest, rest)):
             raise Certain("a curve fits the points exactly")
-        deleted = _deleted_residuals(rest, basis)
-        floor = _COLLINEAR**2 * dot(rest, rest) / line.n
-        wald = _wald(
-            dot(square, scaled), dot(cube, scaled), square * deleted, cube * deleted, floor
-        )
-        return _f(wald / 2, 2, line.n - 4)
+        return square, cube, rest
+
+    def reset(self, clusters: Parts | None) -> HypothesisTest:
+        """The Wald test, with the jackknife's variance over the clusters or else the rows."""
+        line, basis = self._centred
+        square, cube, rest = self._curvature(line, basis)
+        if clusters is None:
+            deleted, df = _deleted_residuals(rest, basis), line.estimate.n - 4
+            shifts = basis[2] * deleted, basis[3] * deleted
+        else:
+            shifts, df = _cluster_shifts(rest, basis, clusters), clusters.layout.sizes - 1
+        floor = _COLLINEAR**2 * dot(rest, rest) / line.estimate.n
+        return _f(_wald(square, cube, *shifts, floor) / 2, 2, df)
+
+    def reset_classical(self) -> HypothesisTest:
+        on = self.line.regressor
+        basis = self._centred[1] if on.has_intercept else _polynomials(on, 2)
+        square, cube, rest = self._curvature(self.line, basis)
+        df = self.line.estimate.df - 2
+        return _f((square * square + cube * cube) / 2 / (dot(rest, rest) / df), 2, df)
 
     def lack_of_fit(self) -> HypothesisTest | None:
         """None where no x repeats, as is usual for measurements: nothing is amiss then."""
         line = self.line
-        if self.distinct == line.n:
+        if self.distinct == line.estimate.n:
             return None
         if self.distinct < 3:
             raise Untestable("it needs 3 distinct values of x")
-        classes = np.unique(line.x, return_inverse=True)[1]
-        class_weights = np.bincount(classes, line.weights)
-        means: Any = np.bincount(classes, weigh(line.residuals, line.weights)) / class_weights
+        classes = np.unique(line.regressor.x, return_inverse=True)[1]
+        class_weights = np.bincount(classes, line.regressor.weights)
+        means = np.bincount(classes, weigh(line.residuals, line.regressor.weights)) / class_weights
         within = line.residuals - means[classes]
-        pure_error = dot(weigh(within, line.weights), within)
+        pure_error = dot(weigh(within, line.regressor.weights), within)
         if self._vanishes(pure_error):
             raise Untestable("rows that share an x also share their y")
-        df, df_within = self.distinct - 1 - line.has_intercept, line.n - self.distinct
+        df, df_within = (
+            self.distinct - 1 - line.regressor.has_intercept,
+            line.estimate.n - self.distinct,
+        )
         return _f(dot(means * class_weights, means) / df / (pure_error / df_within), df, df_within)
 
     def _unequal_variance(self, degree: int) -> HypothesisTest:
@@ -169,18 +218,16 @@ class Residuals:
         line = self.line
         if self.distinct < 2:
             raise Untestable("x does not vary")
-        if not self._variance_basis:
-            self._variance_basis = _polynomials(Regressor(line.x, None, intercept=True), 2)
         columns = self._variance_basis[1 : min(degree + 1, self.distinct)]
         if len(columns) < min(degree, self.distinct - 1):
             raise Untestable("one x is so far out that x² cannot be told from x")
-        if line.n <= len(columns) + 1:
+        if line.estimate.n <= len(columns) + 1:
             raise Untestable("there are too few rows")
         _, std, squares = mean_std(self.standard * self.standard)
-        if std <= 4 * self.noise * (line.total_weight / line.ssr) ** 0.5:
+        if std <= 4 * self.noise * (line.estimate.total_weight / line.estimate.ssr) ** 0.5:
             raise Untestable("the residuals are all of one size")
-        explained = sum(dot(column, squares) ** 2 for column in columns)
-        return _chi_squared(line.n * explained / dot(squares, squares), len(columns))
+        explained = np.sum([dot(column, squares) ** 2 for column in columns])
+        return _chi_squared(line.estimate.n * explained / dot(squares, squares), len(columns))
 
     def breusch_pagan(self) -> HypothesisTest:
         return self._unequal_variance(1)
@@ -193,21 +240,21 @@ class Residuals:
         if self._vanishes(dot(deviations, deviations)):
             raise Untestable("the residuals do not vary")
         skewness, kurtosis = shape(deviations)
-        return _chi_squared(self.line.n * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24), 2)
+        return _chi_squared(self.line.estimate.n * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24), 2)
 
     def outlier(self, studentized: Array) -> HypothesisTest:
-        largest = np.nanmax(abs(studentized))
+        largest = real(np.nanmax(abs(studentized)))
         if np.isinf(largest):
             raise Certain("all rows but one lie exactly on a line")
         tested = int(np.count_nonzero(studentized == studentized))
-        p_value = min(tested * two_sided_p(largest, self.line.df - 1), 1.0)
-        return HypothesisTest(largest, 1, self.line.df - 1, p_value)
+        df = self.line.estimate.df - 1
+        return HypothesisTest(largest, 1, df, np.minimum(tested * p_value(largest, df), 1))
 
     def breusch_godfrey(self) -> HypothesisTest:
-        lagged = _direction(np.append(0.0, self.standard[:-1]), _linear_basis(self.line))
+        lagged = _direction(np.append(0.0, self.standard[:-1]), _linear_basis(self.line.regressor))
         if lagged is None:
             raise Untestable("the lagged residuals are a linear function of x")
         return _chi_squared(dot(lagged, self.standard) ** 2, 1)
 
-    def durbin_watson(self) -> float:
-        return float(total(np.diff(self.standard) ** 2) / self.line.n)
+    def durbin_watson(self) -> Array:
+        return total(np.diff(self.standard) ** 2) / self.line.estimate.n

@@ -5,26 +5,40 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from regline.estimation.core import series
 from regline.estimation.core.arithmetic import EPSILON, NAN, Array, quietly
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.inference import Options, exact_fit_caveats
-from regline.estimation.core.line import Leverage, Line, Regressor
+from regline.estimation.core.ols import Line, Regressor
 from regline.estimation.diagnostics.description import mean_std, shape
-from regline.estimation.records import Caveat, Maybe, Record, WarningCode, caveat, undefined
+from regline.estimation.inputs import require_confidence, require_count
+from regline.estimation.methods.inference import exact_fit_concerns
+from regline.estimation.options import Options
+from regline.estimation.records import Count, Maybe, Number, Record
 from regline.estimation.resampling.draws import chunks, seeded
 from regline.estimation.sample import Sample
+from regline.estimation.warnings import (
+    ResultWarning,
+    WarningCode,
+    undefined,
+    warning,
+    warnings_of,
+)
 
 REPLICATIONS = 9999
 
+_SERIES = (
+    "Neighbouring residuals have a correlation above 0.5, which resampling single rows ignores. "
+    "A fit's default interval allows for it."
+)
 _TIE = 1e-10
 """A draw this near the estimate, in classical standard errors, equals it but for rounding."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class BootstrapCoefficient(Record):
     """A coefficient's distribution over the resamples."""
 
-    estimate: float
+    estimate: Number
     """The least squares estimate from the whole sample."""
     bias: Maybe
     """The mean of the resampled estimates, less `estimate`."""
@@ -36,7 +50,7 @@ class BootstrapCoefficient(Record):
     """The upper limit of the BCa interval."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class BootstrapCoefficients(Record):
     """The bootstrap of each coefficient."""
 
@@ -46,11 +60,11 @@ class BootstrapCoefficients(Record):
     """The slope."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Bootstrap(Record):
     """The sampling distribution, estimated by resampling rows."""
 
-    n: int
+    n: Count
     """The rows in the fit, and in each resample."""
     n_dropped: int
     """The rows left out for a missing value."""
@@ -60,7 +74,7 @@ class Bootstrap(Record):
     """The resamples that were left out because their x was constant."""
     seed: int
     """The seed that gives this answer again."""
-    warnings: list[Caveat]
+    warnings: list[ResultWarning]
     """Why figures are null."""
 
 
@@ -69,21 +83,23 @@ def _resample(line: Line, replications: int, rng: np.random.Generator) -> Array:
 
     Fitting the residuals in place of y gives those differences directly, with all their digits.
     """
-    draws = []
-    narrow = np.uint16 if line.n < 4096 else np.uint32  # fewer random bits are quicker to draw
-    for count in chunks(line.n, replications):
-        rows = rng.integers(line.n, size=(count, line.n), dtype=narrow).astype(np.intp)
-        weights = None if line.weights is None else line.weights.take(rows, mode="wrap").T
-        drawn = Regressor(line.x.take(rows, mode="wrap").T, weights, line.has_intercept)
+    on, n, draws = line.regressor, len(line.y), []
+    narrow = np.uint16 if n < 4096 else np.uint32  # fewer random bits are quicker to draw
+    for count in chunks(n, replications):
+        rows = rng.integers(n, size=(count, n), dtype=narrow).astype(np.intp)
+        weights = None if on.weights is None else on.weights.take(rows, mode="wrap").T
+        drawn = Regressor(on.x.take(rows, mode="wrap").T, weights, on.has_intercept)
         residuals = line.residuals.take(rows, mode="wrap").T
         level, slope = drawn.level_of(residuals), drawn.slope_of(residuals)
-        # Centring twice leaves about ε² of a constant x, and two values differ by at least ε.
+        # Centring twice leaves about ε² of a constant x, so only such draws need a closer look.
         varies = drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2
+        if not varies.all():
+            varies[~varies] = np.ptp(drawn.x[:, ~varies], axis=0) > 0
         draws.append(np.array([level - slope * drawn.pivot, slope])[:, varies])
     return np.concatenate(draws, axis=1)
 
 
-def _bca(draws: Array, jackknife: Array, tie: float, confidence: float) -> Array:
+def _bca(draws: Array, jackknife: Array, tie: Array, confidence: float) -> Array:
     """The limits, as differences from the estimate; NaN where the adjustment breaks down."""
     below = np.mean(draws < -tie) + np.mean(abs(draws) <= tie) / 2
     median_bias = special.ndtri(below)
@@ -97,7 +113,7 @@ def _bca(draws: Array, jackknife: Array, tie: float, confidence: float) -> Array
 
 
 def _coefficient(
-    estimate: float, draws: Array, jackknife: Array, tie: float, confidence: float
+    estimate: Array, draws: Array, jackknife: Array, tie: Array, confidence: float
 ) -> BootstrapCoefficient:
     if len(draws) < 2 or not np.ptp(draws) > tie:
         return BootstrapCoefficient(estimate, NAN, NAN, NAN, NAN)
@@ -114,31 +130,32 @@ def bootstrap(
     replications: int = REPLICATIONS,
     seed: int | None = None,
 ) -> Bootstrap:
+    require_confidence(confidence)
+    require_count("replications", replications, 2)
     line = checked_line(sample, intercept)
-    leverage = Leverage(line)
+    estimate, unit = line.estimate, sample.x_scale
     rng, seed = seeded(seed)
     draws = _resample(line, replications, rng)
     discarded = replications - draws.shape[1]
-    caveats = exact_fit_caveats(line.df, line.constant_y, line.perfect)
-    if leverage.is_one:
-        caveats.append(
-            caveat(WarningCode.LEVERAGE_ONE, [sample.positions(leverage.slack.argmin())])
-        )
-    if caveats:
+    warnings = warnings_of(exact_fit_concerns(estimate))
+    if len(line.pivotal()):
+        warnings.append(warning(WarningCode.LEVERAGE_ONE, sample.positions(line.pivotal())))
+    if warnings:
         draws = draws[:, :0]
 
     # Leaving a row out moves a coefficient by the row's pull on it times its deleted residual.
-    pulls = leverage.on_level - line.pivot * leverage.on_slope, leverage.on_slope
-    tie = _TIE * (line.ssr / line.n / line.sxx) ** 0.5
-    ties = tie * np.hypot(line.pivot, (line.sxx / line.total_weight) ** 0.5), tie
-    level, slope = (
-        _coefficient(estimate, draws[i], pulls[i] * leverage.deleted_residuals, ties[i], confidence)
-        for i, estimate in enumerate((line.intercept, line.slope))
-    )
-    if not caveats and (
-        slope.ci_lower != slope.ci_lower or (intercept and level.ci_lower != level.ci_lower)
-    ):
-        caveats.append(undefined("The resamples are too few, or vary too little, for an interval."))
+    on_slope = line.on_slope * line.deleted_residuals
+    on_intercept = line.on_level * line.deleted_residuals - estimate.pivot * on_slope
+    tie = _TIE * (estimate.ssr / estimate.n / estimate.sxx) ** 0.5
+    reach = np.hypot(estimate.pivot, (estimate.sxx / estimate.total_weight) ** 0.5)
+    level = _coefficient(estimate.intercept, draws[0], on_intercept, tie * reach, confidence)
+    slope = _coefficient(estimate.slope * unit, draws[1] * unit, on_slope, tie * unit, confidence)
+    if not warnings and np.isnan(slope.ci_lower + (level.ci_lower if intercept else 0)):
+        warnings.append(
+            undefined("The resamples are too few, or vary too little, for an interval.")
+        )
+    if series.is_series(line, None, bool(sample.x_axis.unit)) and series.is_strong(line):
+        warnings.append(warning(WarningCode.STRONG_AUTOCORRELATION, message=_SERIES))
     coefficients = BootstrapCoefficients(level if intercept else None, slope)
-    caveats += sample.caveats()
-    return Bootstrap(line.n, len(sample.incomplete), coefficients, discarded, seed, caveats)
+    warnings += sample.warnings()
+    return Bootstrap(estimate.n, len(sample.incomplete), coefficients, discarded, seed, warnings)

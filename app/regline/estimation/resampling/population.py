@@ -77,7 +77,7 @@ class Population:
             return (w + 2) * ratio, w**4 + 2 * w**3 + 3 * w**2 - 3
         return 0.0, 1.8 if self.x_distribution is XDistribution.UNIFORM else 3.0
 
-    def asymptotic_std(self, n: int) -> tuple[float, float]:
+    def asymptotic_std(self, n: int) -> tuple[Array, Array]:
         """Of the intercept and of the slope; NaN where an assumption of the formulas is broken.
 
         With z for standardised x and m = mean/std, Var(H·u)/E(H²)² is Var((1 - m·z)·u).
@@ -87,8 +87,8 @@ class Population:
         third, fourth = self._x_shape() if self.heteroskedastic else (0.0, 1.0)
         m = self.x_mean / self.x_std
         return (
-            self.error_std * math.sqrt((1 - 2 * m * third + m * m * fourth) / n),
-            self.error_std / self.x_std * math.sqrt(fourth / n),
+            self.error_std * np.sqrt((1 - 2 * m * third + m * m * fourth) / n),
+            self.error_std / self.x_std * np.sqrt(fourth / n),
         )
 
 

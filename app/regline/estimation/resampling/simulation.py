@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from regline.estimation.core.arithmetic import Array, quietly
-from regline.estimation.core.covariance import Covariance, classical, sandwich
-from regline.estimation.core.inference import Options
-from regline.estimation.core.line import Leverage, Line
+from regline.estimation.core.covariance import ESTIMATORS, Covariance, Dependence
+from regline.estimation.core.layout import Segments
+from regline.estimation.core.ols import fit_line
 from regline.estimation.core.student import critical_t
 from regline.estimation.diagnostics.description import mean_std
-from regline.estimation.records import Caveat, Maybe, Record, WarningCode, caveat, undefined
+from regline.estimation.inputs import require_confidence, require_count
+from regline.estimation.options import Options
+from regline.estimation.records import Maybe, Number, Record
 from regline.estimation.resampling.draws import chunks, seeded
 from regline.estimation.resampling.population import Population
+from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning
 
 SIZES = (25, 100, 400)
 REPLICATIONS = 2000
 _BINS = 40
 
 
-@dataclass
+@dataclass(frozen=True)
 class Histogram(Record):
     """The estimates in 40 equal bins, from the smallest to the largest."""
 
@@ -31,7 +33,7 @@ class Histogram(Record):
     """The estimates in each bin."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Coverage(Record):
     """The share of samples whose confidence interval holds the true value, by covariance."""
 
@@ -45,20 +47,22 @@ class Coverage(Record):
     """With û² / (1 − h)."""
     hc3: Maybe
     """With û² / (1 − h)²."""
+    jackknife: Maybe
+    """With the scale and degrees of freedom of the adjusted jackknife over rows: the default."""
 
 
 COVARIANCES = [Covariance(name) for name in Coverage.__annotations__]
 
 
-@dataclass
+@dataclass(frozen=True)
 class SamplingDistribution(Record):
     """One coefficient's estimates over the samples."""
 
-    mean: float
+    mean: Number
     """Their mean."""
-    bias: float
+    bias: Number
     """Their mean less the true value."""
-    std: float
+    std: Number
     """Their standard deviation."""
     asymptotic_std: Maybe
     """The root of Var((X − μ)u) / (n·Var(X)²) for the slope, and of Var(H·u) / (n·E(H²)²) with
@@ -69,7 +73,7 @@ class SamplingDistribution(Record):
     """How often each kind of interval is right."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class SizeResult(Record):
     """The sampling distribution at one sample size."""
 
@@ -81,7 +85,7 @@ class SizeResult(Record):
     """The estimates of the slope."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Simulation(Record):
     """The sampling distribution under a known population."""
 
@@ -89,31 +93,34 @@ class Simulation(Record):
     """The seed that gives this answer again."""
     results: list[SizeResult]
     """One for each of `sizes`."""
-    warnings: list[Caveat]
+    warnings: list[ResultWarning]
     """Why figures are null."""
 
 
-def _replicate(x: Array, errors: Array, origin: float, t: float) -> tuple[Array, Any]:
+def _replicate(x: Array, errors: Array, origin: float, confidence: float) -> tuple[Array, Array]:
     """Each sample's two estimation errors, and how many intervals of each kind hold the truth.
 
     Fitting the errors in place of y gives the estimation errors directly, whatever the true line.
     """
-    line = Line(x, errors, None, intercept=True)
-    leverage = Leverage(line)
-    misses = np.array([line.intercept + line.slope * origin, line.slope])
-    covered = []
+    n, count = x.shape
+    line = fit_line(x.T.ravel(), errors.T.ravel(), None, True, Segments(np.full(count, n)))
+    estimate, covered = line.estimate, []
+    misses = np.array([estimate.intercept + estimate.slope * origin, estimate.slope])
+    dx = origin - estimate.pivot
     for kind in COVARIANCES:
-        if kind is Covariance.CLASSICAL:
-            spread = classical(line.ssr / line.df, line.total_weight, line.sxx, intercept=True)
+        band, _, adjustment, *_ = ESTIMATORS[kind].vcov(line, Dependence(ordered=False))
+        margins = np.array([band.std_error(dx), band.slope_std_error])
+        if adjustment:
+            scales, dfs = np.array([adjustment.at(dx), adjustment.of_slope()]).swapaxes(0, 1)
+            margins *= critical_t(dfs, confidence) / scales
         else:
-            spread = sandwich(line, leverage, kind)
-        std_errors = np.array([spread.std_error(origin - line.pivot), spread.slope_std_error])
-        covered.append((abs(misses) <= t * std_errors).sum(axis=1))
+            margins *= critical_t(n - 2, confidence)
+        covered.append((abs(misses) <= margins).sum(axis=1))
     return misses, np.transpose(covered)
 
 
 def _distribution(
-    truth: float, misses: Array, asymptotic_std: float, coverage: Array
+    truth: float, misses: Array, asymptotic_std: Array, coverage: Array
 ) -> SamplingDistribution:
     bias, std, _ = mean_std(misses)
     counts, edges = np.histogram(misses - bias, _BINS)
@@ -126,11 +133,13 @@ def _distribution(
 def _at_size(
     population: Population, n: int, replications: int, confidence: float, rng: np.random.Generator
 ) -> SizeResult:
-    origin, t = -population.x_mean / population.x_std, critical_t(n - 2, confidence)
-    parts = [_replicate(*population.draw(rng, n, k), origin, t) for k in chunks(n, replications)]
+    origin = -population.x_mean / population.x_std
+    parts = [
+        _replicate(*population.draw(rng, n, k), origin, confidence) for k in chunks(n, replications)
+    ]
     misses = np.concatenate([misses for misses, _ in parts], axis=1) * population.error_std
     misses[1] /= population.x_std
-    coverage: Any = sum(covered for _, covered in parts) / replications
+    coverage = np.sum([covered for _, covered in parts], axis=0) / replications
     if n == 2:
         coverage[:] = np.nan
     truths = population.intercept, population.slope
@@ -148,10 +157,13 @@ def simulate(
     confidence: float = Options.confidence,
     seed: int | None = None,
 ) -> Simulation:
+    require_confidence(confidence)
+    for name, count in (("replications", replications), *(("sizes", n) for n in sizes)):
+        require_count(name, count, 2)
     rng, seed = seeded(seed)
     results = [_at_size(population, n, replications, confidence, rng) for n in sizes]
-    caveats = [caveat(WarningCode.NO_DEGREES_OF_FREEDOM)] if 2 in sizes else []
+    warnings = [warning(WarningCode.NO_DEGREES_OF_FREEDOM)] if 2 in sizes else []
     if np.isnan(population.asymptotic_std(1)[0]):
         message = "The asymptotic formulas need independent draws and errors unrelated to x."
-        caveats.append(undefined(message))
-    return Simulation(seed, results, caveats)
+        warnings.append(undefined(message))
+    return Simulation(seed, results, warnings)
