@@ -1,21 +1,59 @@
 """Pydantic's verdict on a body or a query, as a model or as a refusal that echoes no data."""
 
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import ClassVar, TypeVar, cast
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Location, Refusal
+from regline.estimation.records import Record
+from regline.serving.cost import Work
 from regline.serving.problems import pointer
 
-_Model = TypeVar("_Model", bound=BaseModel)
+STRICT = cast(ConfigDict, Record.__pydantic_config__)
+FROM_TEXT = object()
+"""The context of validating a query, in which every value is a string."""
+
+
+class Request(BaseModel):
+    """The base of every body and query."""
+
+    model_config = STRICT
+    SECONDS: ClassVar[float] = 0.0002
+    """The least that any request of the kind takes."""
+
+    def given(self, names: Iterable[str]) -> dict[str, object]:
+        """Those of the fields that were sent, and not as null."""
+        values, sent = self.__dict__, self.__pydantic_fields_set__.intersection(names)
+        return {name: values[name] for name in sent if values[name] is not None}
+
+    def work(self) -> Work:
+        return Work(seconds=self.SECONDS)
+
+    def locate(self, place: Location) -> Location:
+        """Where, in this request, stands what the estimation layer calls `place`."""
+        return place
+
+
+def example(**fields: object) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [fields]})  # type: ignore[list-item]
+
+
+def broken_rule(message: str, field: str = "") -> PydanticCustomError:
+    """The error of a rule between fields, which names the one at fault."""
+    return PydanticCustomError("invalid", message, {"field": field})
+
+
+_Model = TypeVar("_Model", bound=Request)
 
 _TOO_MANY_TO_LIST = 10_000
 _PLAINER = {
     "float_type": "Input should be a number",
     "dataclass_type": "Input should be an object",
+    "dataclass_exact_type": "Input should be an object",
     "dict_type": "Input should be an object",
     "model_type": "Input should be an object",
     "unexpected_keyword_argument": "There is no such field",
@@ -33,9 +71,13 @@ def _fault(error: ErrorDetails, model: type[BaseModel]) -> tuple[Location, str]:
     return place, message if message.endswith("?") else message + "."
 
 
-def validate(model: type[_Model], fields: dict[str, Any], *, from_text: bool = False) -> _Model:
+def validate(
+    model: type[_Model], fields: Mapping[str, object], *, from_text: bool = False
+) -> _Model:
     try:
-        return model.model_validate(fields, strict=False if from_text else None)
+        if from_text:
+            return model.model_validate(fields, strict=False, context=FROM_TEXT)
+        return model.model_validate(fields)
     except ValidationError as invalid:
         if invalid.error_count() > _TOO_MANY_TO_LIST:
             detail = "An object in the body has thousands of unknown fields. Leave them out."

@@ -1,0 +1,1 @@
+"""JSON in and out, without a Python object for each number."""
