@@ -3,19 +3,17 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from dataclasses import replace
 
-from regline.estimation.core.covariance import Covariance
-from regline.estimation.core.inference import Options, equation
+import numpy as np
+
+from regline.estimation.core.arithmetic import Array, quietly
 from regline.estimation.diagnostics.assumptions import Assumptions
 from regline.estimation.diagnostics.description import describe
-from regline.estimation.diagnostics.diagnosis import diagnose
-from regline.estimation.methods.fit import fit as fit_line
-from regline.estimation.model import number
-from regline.estimation.records import Maybe
+from regline.estimation.methods.prediction import new_x
+from regline.estimation.options import Options
 from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
-from regline.formats.options import printable
+from regline.formats.findings import Analysis, figure
 
 _WIDTH = 88
 _PREDICTIONS_SHOWN = 50
@@ -26,19 +24,25 @@ _ASSUMPTIONS = {
 }
 
 
-def _figure(value: Maybe, digits: int = 6) -> str:
-    return "n/a" if math.isnan(number(value)) else f"{value:.{digits}g}"
+_VERDICTS = {
+    "suspect": "SUSPECT",
+    "unclear": "unclear",
+    "no_evidence": "no evidence against",
+    "not_checked": "not checked",
+}
+_ALTERNATIVES = {"two_sided": "differs from", "less": "is below", "greater": "is above"}
 
 
-def _digits(*values: Maybe) -> int:
-    """Digits enough to tell the values apart, which timestamps need."""
-    known = [v for v in map(number, values) if not math.isnan(v)]
+def _figures(*values: Array | None) -> list[str]:
+    """With digits enough to tell the values apart, which timestamps need."""
+    known = [float(v) for v in values if v is not None and math.isfinite(v)] or [0.0]
     size, spread = max(map(abs, known)), max(known) - min(known)
-    return min(max(6, 3 + math.ceil(math.log10(size / spread))), 17) if spread else 6
+    digits = min(max(6, 3 + math.ceil(math.log10(size / spread))), 17) if spread else 6
+    return [figure(value, digits) for value in values]
 
 
-def _p(value: Maybe) -> str:
-    return "<1e-300" if number(value) < 1e-300 else _figure(value, 3)
+def _p(value: Array) -> str:
+    return "<1e-300" if value < 1e-300 else figure(value, 3)
 
 
 def _table(*rows: Sequence[str]) -> str:
@@ -55,107 +59,102 @@ def _paragraph(text: str, indent: int = 2) -> str:
     )
 
 
-def _summary(sample: Sample, x: str, y: str) -> str:
-    described = describe(Sample(*sample.columns()[:2]), ())
+def _paragraphs(*texts: str) -> str:
+    return "\n".join(_paragraph(text) for text in texts if text)
+
+
+def _summary(sample: Sample, analysis: Analysis) -> str:
+    described = describe(sample, ())
     rows = [("", "mean", "std. dev.", "min", "median", "max")]
-    for name, v in ((y, described.y), (x, described.x)):
-        digits = _digits(v.min, v.max)
-        mean, low, median, high = (_figure(f, digits) for f in (v.mean, v.min, v.median, v.max))
-        rows.append((name, mean, _figure(v.std), low, median, high))
+    for axis, v in ((analysis.y, described.y), (analysis.x, described.x)):
+        values = v.mean, v.min, v.median, v.max
+        mean, low, median, high = map(axis.words, values) if axis.unit else _figures(*values)
+        name = axis.name.removesuffix(axis.unit.suffix) if axis.unit else axis.term()
+        std = figure(v.std) + f" {axis.unit}s" * bool(axis.unit)
+        rows.append((name, mean, std, low, median, high))
     return _table(*rows)
 
 
-def _standard_errors(fit: Fit) -> str:
-    inference = fit.inference
-    kind = {
-        Covariance.CLASSICAL: "classical standard errors",
-        Covariance.CLUSTER: f"standard errors robust within {inference.df + 1} clusters",
-        Covariance.NEWEY_WEST: f"Newey-West standard errors, {inference.lags} lags",
-    }.get(inference.covariance, f"{inference.covariance.upper()} robust standard errors")
-    return f"{kind}; t with {inference.df} df"
-
-
-def _level(fit: Fit) -> str:
-    return f"{100 * fit.inference.confidence:.10g}%"
-
-
-def _coefficients(fit: Fit, x: str) -> str:
+def _coefficients(analysis: Analysis) -> str:
+    found, options = analysis.fit.coefficients, analysis.options
     rows: list[Sequence[str]] = [
-        ("", "estimate", "std. error", "t", "p", f"{_level(fit)} lower", "upper")
+        ("", "estimate", "std. error", "t", "df", "p", f"{analysis.level} lower", "upper")
     ]
-    for name, c in (("intercept", fit.coefficients.intercept), (x, fit.coefficients.slope)):
+    for name, c in (("intercept", found.intercept), (analysis.x.term(), found.slope)):
         if c is not None:
-            digits = _digits(c.estimate, c.ci_lower, c.ci_upper)
-            estimate, lower, upper = (
-                _figure(f, digits) for f in (c.estimate, c.ci_lower, c.ci_upper)
-            )
-            rows.append(
-                (name, estimate, _figure(c.std_error), _figure(c.t, 4), _p(c.p_value), lower, upper)
-            )
-    return _table(*rows)
+            estimate, lower, upper = _figures(c.estimate, c.ci_lower, c.ci_upper)
+            test = figure(c.t, 4), figure(np.round(c.df, 1), 9), _p(c.p_value)
+            rows.append((name, estimate, figure(c.std_error), *test, lower, upper))
+    tested = ""
+    if options.null_slope or options.null_intercept or options.alternative != "two_sided":
+        relation = _ALTERNATIVES[options.alternative]
+        tested = f"t and p test whether the slope {relation} {options.null_slope:.10g}"
+        tested += (
+            f", and the intercept {relation} {options.null_intercept:.10g}" * options.intercept
+            + "."
+        )
+    return "\n".join(filter(None, [_table(*rows), _paragraphs(tested, analysis.allowance())]))
 
 
 def _decomposition(fit: Fit) -> str:
     sums = fit.decomposition
     df = fit.n - 1 - sums.centered
     return _table(
-        ("", "sum of squares", "df", "F", "p"),
-        ("explained (ESS)", _figure(sums.ess), "1", _figure(sums.f, 4), _p(sums.f_p_value)),
-        ("residual (SSR)", _figure(sums.ssr), str(df), "", ""),
-        ("total (TSS)", _figure(sums.tss), str(df + 1), "", ""),
+        ("", "sum of squares", "df", "classical F", "p"),
+        ("explained (ESS)", figure(sums.ess), "1", figure(sums.f, 4), _p(sums.f_p_value)),
+        ("residual (SSR)", figure(sums.ssr), str(df), "", ""),
+        ("total (TSS)", figure(sums.tss), str(df + 1), "", ""),
     )
 
 
 def _goodness(fit: Fit) -> str:
     s = fit.statistics
-    shares = (_figure(v, 4) for v in (s.r_squared, s.adjusted_r_squared, s.correlation))
-    others = map(_figure, (s.ser, s.rmse, s.aic, s.bic))
+    shares = (figure(v, 4) for v in (s.r_squared, s.adjusted_r_squared, s.correlation))
+    others = map(figure, (s.ser, s.rmse, s.aic, s.bic))
     return _table(("R²", "adjusted R²", "r", "SER", "RMSE", "AIC", "BIC"), (*shares, *others))
 
 
-def _predictions(fit: Fit, at: Sequence[float], x: str) -> str:
-    p = fit.prediction
-    assert p is not None
+def _listing(heading: Sequence[str], rows: list[Sequence[str]], count: int) -> str:
+    more = count - len(rows)
+    return _table(heading, *rows) + f"\n  … and {more} more, which /v1/fit gives" * (more > 0)
+
+
+def _predictions(analysis: Analysis) -> str:
+    if (p := analysis.fit.prediction) is None:
+        return ""
+    options, x = analysis.options, analysis.x
+    at = new_x(x, options.at, options.at_times, ("at", "at_times"))[0]
+    columns = p.predicted, p.ci_lower, p.ci_upper, p.pi_lower, p.pi_upper
     rows: list[Sequence[str]] = [
-        (x, "predicted", "mean: lower", "upper", "new value: lower", "upper")
+        (x.words(value), *_figures(*(None if each is None else each[i] for each in columns)))
+        for i, value in enumerate(at[:_PREDICTIONS_SHOWN])
     ]
-    for i, value in enumerate(at[:_PREDICTIONS_SHOWN]):
-        columns = p.predicted, p.ci_lower, p.ci_upper, p.pi_lower, p.pi_upper
-        figures = [None if column is None else column[i] for column in columns]
-        rows.append((f"{value:.16g}", *(_figure(f, _digits(*figures)) for f in figures)))
-    more = len(at) - _PREDICTIONS_SHOWN
-    return _table(*rows) + (f"\n  … and {more} more, which /v1/fit gives" if more > 0 else "")
+    heading = x.name, "predicted", "mean: lower", "upper", "new value: lower", "upper"
+    return _listing(heading, rows, len(at))
+
+
+def _calibration(analysis: Analysis) -> str:
+    if (found := analysis.fit.calibration) is None:
+        return ""
+    x, at_y = analysis.x, np.asarray(analysis.options.at_y, float)
+    rows: list[Sequence[str]] = []
+    for y, each in zip(at_y, found.estimates[:_PREDICTIONS_SHOWN], strict=False):
+        values = each.x, each.lower, each.upper
+        middle, lower, upper = map(x.words, values) if x.unit else _figures(*values)
+        interval = {
+            "bounded": f"{lower} to {upper}",
+            "two_rays": f"up to {lower}, or from {upper}",
+            "unbounded": "any value",
+        }
+        rows.append((f"{y:.16g}", middle, interval.get(str(each.kind), "n/a")))
+    return _listing((analysis.y.name, x.name, "interval"), rows, len(at_y))
 
 
 def _verdicts(assumptions: Assumptions) -> str:
-    lines = []
-    for name, found in vars(assumptions).items():
-        verdict = {"suspect": "SUSPECT", "no_evidence": "no evidence against"}.get(found.verdict)
-        lines += [
-            f"  {_ASSUMPTIONS[name]}: {verdict or 'not checked'}",
-            _paragraph(found.message, 4),
-        ]
-    return "\n".join(lines)
-
-
-def _meaning(fit: Fit, x: str, y: str) -> str:
-    slope, intercept = fit.coefficients.slope, fit.coefficients.intercept
-    change = f"{_figure(abs(slope.estimate), 4)} {'lower' if slope.estimate < 0 else 'higher'}"
-    words = f"Where {x} is one unit higher, {y} is on average "
-    words += change if slope.estimate else "the same"
-    if not math.isnan(number(slope.ci_lower)):
-        words += f" ({_level(fit)} interval for the slope: {_figure(slope.ci_lower, 4)} to "
-        words += f"{_figure(slope.ci_upper, 4)})"
-        if number(slope.ci_lower) <= 0 <= number(slope.ci_upper):
-            words += ", so the data are also consistent with no relation"
-    words += ". This is an association: it does not show that one causes the other."
-    if intercept is None:
-        level = f"The line is held to the origin: {y} is taken to be 0 where {x} is 0."
-    elif number(fit.model.x_min) <= 0 <= number(fit.model.x_max):
-        level = f"Where {x} is 0, {y} is on average {_figure(intercept.estimate)}: the intercept."
-    else:
-        level = f"The intercept has no meaning of its own here: {x} = 0 lies outside the data."
-    return f"{_paragraph(words)}\n{_paragraph(level)}"
+    return "\n".join(
+        f"  {_ASSUMPTIONS[name]}: {_VERDICTS[found.verdict]}\n{_paragraph(found.message, 4)}"
+        for name, found in vars(assumptions).items()
+    )
 
 
 def _warnings(fit: Fit) -> str:
@@ -165,25 +164,26 @@ def _warnings(fit: Fit) -> str:
     return "\n".join(_paragraph(each.message + rows(each.rows)) for each in fit.warnings)
 
 
+@quietly
 def write(sample: Sample, options: Options) -> str:
-    fit = fit_line(sample, replace(options, per_row=False))
-    ordered = options.covariance is Covariance.NEWEY_WEST  # which says that the rows are a series
-    checks = diagnose(sample, intercept=options.intercept, ordered=ordered, per_row=False)
-    x, y = printable(sample.x_name), printable(sample.y_name)
+    analysis = Analysis.of(sample, options)
+    fit, x, y, level = analysis.fit, analysis.x.term(), analysis.y.term(), analysis.level
     weighted = sample.weights is not None
     title = f"{'Weighted least' if weighted else 'Least'} squares regression of {y} on {x}"
     dropped = f" ({fit.n_dropped} dropped)" if fit.n_dropped else ""
     sections = {
-        f"{title}, n = {fit.n}{dropped}": "  " + equation(fit.coefficients, x, y),
-        "Summary" + " (unweighted)" * weighted: _summary(sample, x, y),
-        f"Coefficients ({_standard_errors(fit)})": _coefficients(fit, x),
+        f"{title}, n = {fit.n}{dropped}": "  " + analysis.equation,
+        "Summary" + " (unweighted)" * weighted: _summary(sample, analysis),
+        f"Coefficients ({options.estimator.name(analysis.vcov)})": _coefficients(analysis),
         "Decomposition" + " (uncentred)" * (not options.intercept): _decomposition(fit),
         "Fit": _goodness(fit),
-        f"Predictions ({_level(fit)} intervals)": (
-            "" if options.at is None else _predictions(fit, options.at.tolist(), x)
+        f"Predictions ({level} intervals)": _predictions(analysis),
+        f"Where the line reaches a value ({level} intervals)": _calibration(analysis),
+        "Least squares assumptions": _verdicts(analysis.checks.diagnosis.assumptions),
+        "Further checks": _paragraphs(
+            analysis.unequal_variance(), analysis.lack_of_fit(), analysis.resistant_line()
         ),
-        "Least squares assumptions": _verdicts(checks.assumptions),
-        "In words": _meaning(fit, x, y),
+        "In words": _paragraphs(analysis.finding(), analysis.intercept()),
         "Warnings": _warnings(fit),
     }
     return "\n\n".join(f"{heading}\n{body}" for heading, body in sections.items() if body) + "\n"

@@ -1,0 +1,164 @@
+"""What a fit says, in sentences and in the data's own terms. The report and the plots share it."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from regline.estimation.axis import Axis
+from regline.estimation.core.arithmetic import Array, Real
+from regline.estimation.core.covariance import Vcov
+from regline.estimation.core.ols import Line
+from regline.estimation.diagnostics.assumptions import Verdict, if_replicated, rejects
+from regline.estimation.diagnostics.diagnosis import Examination, examine
+from regline.estimation.methods.equation import equation
+from regline.estimation.methods.fit import fit_whole
+from regline.estimation.options import Options
+from regline.estimation.results import Fit
+from regline.estimation.sample import Sample
+from regline.formats.text import printable
+
+_ONE_PERCENT = math.log(1.01)
+
+
+def figure(value: Real | None, digits: int = 6) -> str:
+    return "n/a" if value is None or not math.isfinite(value) else f"{float(value):.{digits}g}"
+
+
+def _percent(log_change: Array) -> str:
+    return figure(100 * np.expm1(log_change), 3) + "%"
+
+
+class Analysis(NamedTuple):
+    """A fit and its checks, with names that are safe to show."""
+
+    fit: Fit
+    line: Line
+    vcov: Vcov
+    checks: Examination
+    options: Options
+    x: Axis
+    y: Axis
+    equation: str
+
+    @classmethod
+    def of(cls, sample: Sample, options: Options, longest_name: int = 1000) -> "Analysis":
+        answer, line, reduced = fit_whole(sample, options, with_rows=False)
+        ordered = True if options.estimator.takes_lags else options.ordered  # lags imply a series
+        checks = examine(sample, line, ordered, per_row=False)
+        x, y = (
+            a._replace(name=printable(a.name, longest_name)) for a in (sample.x_axis, sample.y_axis)
+        )
+        words = equation(reduced.estimate, x, y, options.intercept)
+        return cls(answer.fit, line, reduced.vcov, checks, options, x, y, words)
+
+    @property
+    def level(self) -> str:
+        return f"{100 * self.options.confidence:.10g}%"
+
+    @property
+    def has_outliers(self) -> bool:
+        return self.checks.diagnosis.assumptions.no_large_outliers.verdict is Verdict.SUSPECT
+
+    def _interval(self, show: Callable[[Array], str], of: str = "") -> str:
+        slope = self.fit.coefficients.slope
+        if math.isnan(slope.ci_lower):
+            return ""
+        return f" ({self.level} interval{of}: {show(slope.ci_lower)} to {show(slope.ci_upper)})"
+
+    def _change(self) -> str:
+        """How y goes with x."""
+        x, y, slope = self.x, self.y, self.fit.coefficients.slope.estimate
+        step = _ONE_PERCENT if x.transform else 1.0
+
+        def show(value: Array) -> str:
+            return _percent(value * step) if y.transform else figure(value * step, 4)
+
+        size, falls = show(slope).removeprefix("-"), slope < 0
+        if x.unit:
+            article = "an" if x.unit == "hour" else "a"
+            interval = self._interval(show, " for the change")
+            return f"{y.name} {'falls' if falls else 'rises'} {size} {article} {x.unit}{interval}"
+        if x.transform:
+            more = "less" if falls else "more"
+            return f"1% more {x.name} goes with {size} {more} {y.name}{self._interval(show)}"
+        change = f"{size} {'lower' if falls else 'higher'}" if slope else "the same"
+        typically = "typically" if y.transform else "on average"
+        interval = self._interval(show, "" if y.transform else " for the slope")
+        return f"Where {x.name} is one unit higher, {y.name} is {typically} {change}{interval}"
+
+    def _doubling(self) -> str:
+        slope = self.fit.coefficients.slope
+        if self.x.transform or not self.y.transform or not slope.ci_lower * slope.ci_upper > 0:
+            return ""
+        middle, *ends = (
+            math.log(2) / abs(b) for b in (slope.estimate, slope.ci_lower, slope.ci_upper)
+        )
+        units = f"{self.x.unit}s" if self.x.unit else f"units of {self.x.name}"
+        limits = " to ".join(figure(end, 3) for end in sorted(ends))
+        verb = "halves" if slope.estimate < 0 else "doubles"
+        return f" It {verb} every {figure(middle, 3)} {units} ({self.level} interval: {limits})."
+
+    def finding(self) -> str:
+        slope, words = self.fit.coefficients.slope, self._change()
+        if slope.ci_lower <= 0 <= slope.ci_upper:
+            words += ", so the data are also consistent with no relation"
+        caution = "This is an association: it does not show that one causes the other."
+        return f"{words}.{self._doubling()}" + f" {caution}" * (not self.x.unit)
+
+    def intercept(self) -> str:
+        intercept, model, x, y = self.fit.coefficients.intercept, self.fit.model, self.x, self.y
+        if intercept is None:
+            return f"The line is held to the origin: {y.term()} is 0 where {x.term()} is 0."
+        if x.unit:
+            return "The intercept is the line's height at the start of 1970."
+        if model.x_min <= 0 <= model.x_max:
+            height = figure(intercept.estimate)
+            return f"Where {x.term()} is 0, {y.term()} is on average {height}: the intercept."
+        return (
+            f"The intercept has no meaning of its own here: {x.term()} = 0 lies outside the data."
+        )
+
+    def allowance(self) -> str:
+        if math.isnan(self.fit.coefficients.slope.ci_lower):
+            return ""
+        return f"The intervals allow for {self.options.estimator.allows_for(self.vcov)}."
+
+    def shows_unequal_variance(self) -> bool:
+        tests = self.checks.diagnosis.tests
+        return rejects(tests.breusch_pagan) or rejects(tests.white)
+
+    def unequal_variance(self) -> str:
+        if not self.shows_unequal_variance():
+            return ""
+        tests = self.checks.diagnosis.tests
+        named = (("Breusch-Pagan", tests.breusch_pagan), ("White", tests.white))
+        evidence = ", ".join(f"{name} p = {figure(t.p_value, 2)}" for name, t in named if t)
+        return (
+            f"The errors show unequal variance ({evidence}). Prediction intervals for a new value "
+            "take it to be equal, so they are too narrow where the scatter is wide, and too wide "
+            "where it is narrow."
+        )
+
+    def lack_of_fit(self) -> str:
+        test = if_replicated(self.checks.diagnosis.tests.lack_of_fit)
+        if test is None:
+            return ""
+        found = (
+            "Lack of fit: the means lie further"
+            if rejects(test)
+            else ("No lack of fit shows: the means lie no further")
+        )
+        evidence = f"F = {figure(test.statistic, 3)}, p = {figure(test.p_value, 2)}"
+        return f"{found} from the line than the scatter at each x explains ({evidence})."
+
+    def resistant_line(self) -> str:
+        line = self.checks.diagnosis.resistant_line
+        if line is None or not self.has_outliers:
+            return ""
+        slope, ours = figure(line.slope, 4), figure(self.fit.coefficients.slope.estimate, 4)
+        return (
+            f"The resistant line, which outliers cannot pull, has a slope of {slope} against "
+            f"{ours} by least squares, and an intercept of {figure(line.intercept)}."
+        )
