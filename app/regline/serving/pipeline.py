@@ -7,28 +7,53 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, get_type_hints
-
-import numpy as np
+from typing import NamedTuple, TypeAlias, TypeVar, get_type_hints
 
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.errors import BodyCode
-from regline.serving.decoding import decode
-from regline.serving.limits import too_many_bytes
+from regline.formats.json.decoding import JsonList, as_utf8, decode
+from regline.formats.tables.reading import TableFormat, format_of
+from regline.serving import cost
+from regline.serving.cost import AT_ONCE, SMALL_BYTES, Budget, Cost, Work
 from regline.serving.problems import problem
-from regline.serving.validation import validate, validate_query
-from regline.settings import Settings
+from regline.serving.validation import Request, validate, validate_query
 
-SMALL_BYTES = 512 * 1024
-SMALL_MICROSECONDS = 10_000
-_SMALL_RECORDS = 10_000
-"""A request within all of these is answered at once, on the event loop."""
+GZIP = b"\x1f\x8b"
+_UNZIPPING = Cost(0.002, 2 * SMALL_BYTES)
+_NEVER_ON_THE_LOOP = Cost(2 * AT_ONCE.seconds)
 
-Handler = Callable[..., Any]
+Handler: TypeAlias = Callable[..., object]
+_Handler = TypeVar("_Handler", bound=Handler)
 
 
-class Heavy(Exception):
-    """The request is too much work to do on the event loop."""
+class Signature(NamedTuple):
+    """What a handler takes: a JSON `request` or a `file`, and perhaps a `query`."""
+
+    request: type[Request] | None = None
+    query: type[Request] | None = None
+    file: type["Upload"] | None = None
+
+    def least_seconds(self) -> float:
+        return sum(model.SECONDS for model in (self.request, self.query) if model)
+
+
+@cache
+def signature(handler: Handler) -> Signature:
+    hints = get_type_hints(handler)
+    return Signature(**{name: hints[name] for name in inspect.signature(handler).parameters})
+
+
+_FURTHER_WORK: dict[Handler, Callable[[Work], Work]] = {}
+
+
+def costs_more(added: Callable[[Work], Work]) -> Callable[[_Handler], _Handler]:
+    """For a handler that does more with its request than the request's own route does."""
+
+    def note(handler: _Handler) -> _Handler:
+        _FURTHER_WORK[handler] = added
+        return handler
+
+    return note
 
 
 @dataclass
@@ -43,71 +68,72 @@ class Job:
 
 @dataclass
 class Upload:
-    """A body that is a file, and the limits to read it within."""
+    """A body that is a file, and what may be spent on it."""
 
     content: bytes
-    settings: Settings
+    budget: Budget
 
 
-@cache
-def parameters(handler: Handler) -> dict[str, Any]:
-    """The types of a handler's parameters, which are among `request`, `file` and `query`."""
-    hints = get_type_hints(handler)
-    return {name: hints[name] for name in inspect.signature(handler).parameters}
-
-
-def _unzip(body: bytes, limit: int) -> bytes:
-    """At most one byte more than the limit."""
+def _unzip(body: bytes, budget: Budget) -> bytes:
+    """In steps that double, each allowed before it is taken."""
+    source, unzipped, step = gzip.GzipFile(fileobj=io.BytesIO(body)), io.BytesIO(), SMALL_BYTES
+    budget.allow(_UNZIPPING)
     try:
-        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+        while unzipped.write(source.read(step)) == step:
+            if (size := unzipped.tell()) > budget.settings.max_body_bytes:
+                break
+            step = min(size, 32 * SMALL_BYTES)
+            budget.allow(cost.of_size(size + step).plus(_NEVER_ON_THE_LOOP))
     except (OSError, EOFError, zlib.error):
-        detail = "The body is not whole gzip data. Send it whole, or drop Content-Encoding."
+        detail = "The body is not whole gzip data. Send it whole, or uncompressed."
         raise Refusal(BodyCode.MALFORMED_BODY, detail) from None
+    if unzipped.tell() > budget.settings.max_body_bytes:
+        raise cost.too_many_bytes(budget.settings)
+    return unzipped.getvalue()
 
 
-def _has_many_records(body: bytes, is_file: bool) -> bool:
-    """A line of a file, a pair or a point can cost ten times what a number in a column does."""
-    if len(body) < 2 * _SMALL_RECORDS:
-        return False
-    codes = np.frombuffer(body, np.uint8)
-    starts = codes <= ord("\r") if is_file else codes | 0x20 == ord("{")  # the latter also finds [
-    return bool(np.count_nonzero(starts) > _SMALL_RECORDS)
+def _upload(body: bytes, budget: Budget) -> Upload:
+    content = _unzip(body, budget) if body.startswith(GZIP) else body
+    if format_of(content) is TableFormat.CSV:
+        budget.allow_reading(cost.of_text_table(content))
+    else:  # a damaged file can bring down the process that reads it
+        budget.allow_reading(cost.of_size(len(content) // 3).plus(_NEVER_ON_THE_LOOP))
+    return Upload(content, budget)
 
 
-def _arguments(job: Job, body: bytes, settings: Settings, only_if_small: bool) -> dict[str, Any]:
-    types = parameters(job.handler)
-    arguments: dict[str, Any] = {}
-    if "query" in types:
-        arguments["query"] = validate_query(types["query"], job.query)
-    elif job.query:  # ignoring ?intercept=false would be a wrong answer
-        detail = "This route takes no query parameters. Put the options in the JSON body."
-        raise Refusal(ErrorCode.INVALID_REQUEST, detail)
-    if job.zipped:
-        body = _unzip(body, SMALL_BYTES if only_if_small else settings.max_body_bytes)
-        if len(body) > settings.max_body_bytes:
-            raise too_many_bytes(settings)
-    if only_if_small and (len(body) > SMALL_BYTES or _has_many_records(body, "file" in types)):
-        raise Heavy
-    if "request" in types:
-        arguments["request"] = validate(types["request"], decode(body, settings))
-    for argument in arguments.values():
-        demand = argument.demand()
-        demand.require_within(settings)
-        if only_if_small and demand.microseconds() > SMALL_MICROSECONDS:
-            raise Heavy
-    if "file" in types:
-        arguments["file"] = Upload(body, settings)
-    return arguments
+def _request(model: type[Request], body: bytes, budget: Budget) -> Request:
+    text, settings = as_utf8(body), budget.settings
+    budget.allow_reading(cost.of_json(text, settings))
+    fields = decode(
+        text, lambda _: budget.allow_reading(cost.of_json(text, settings, converted=True))
+    )
+    for name, value in fields.items():
+        if isinstance(value, JsonList | list) and len(value) > settings.max_rows:
+            raise cost.too_many_rows(settings, (name,))
+    return validate(model, fields)
 
 
-def answer(job: Job, body: bytes, settings: Settings, *, only_if_small: bool = False) -> object:
+def answer(job: Job, body: bytes, budget: Budget) -> object:
     """The handler's result, to be sent as JSON, or a finished `Reply`."""
-    arguments: dict[str, Any] = {}
+    takes, request = signature(job.handler), None
+    arguments: dict[str, object] = {}
     try:
-        arguments = _arguments(job, body, settings, only_if_small)
+        if takes.query:
+            arguments["query"] = validate_query(takes.query, job.query)
+        elif job.query:  # ignoring ?intercept=false would be a wrong answer
+            detail = "This route takes no query parameters. Put the options in the JSON body."
+            raise Refusal(ErrorCode.INVALID_REQUEST, detail)
+        if job.zipped:
+            body = _unzip(body, budget)
+        if takes.request:
+            arguments["request"] = request = _request(takes.request, body, budget)
+            work, further = request.work(), _FURTHER_WORK.get(job.handler)
+            budget.allow_work(further(work) if further else work)
+        else:
+            arguments["file"] = _upload(body, budget)
         del body  # the largest thing here, and no longer needed
         return job.handler(**arguments)
     except Refusal as refusal:
-        if request := arguments.get("request"):
+        if request:
             refusal.faults = [(request.locate(place), why) for place, why in refusal.faults]
         return problem(refusal)
