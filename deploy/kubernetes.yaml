@@ -1,5 +1,6 @@
 # Build the image, push it to your registry, and name it below. docs/operations.md gives the
-# reasons for the figures.
+# reasons for the figures. No pod starts until the tokens exist:
+#   kubectl create secret generic regline --from-literal=api-keys=TOKEN
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -24,14 +25,14 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: regline
-          image: regline:1.0.0
+          image: regline:2.0.0
           ports:
             - { name: http, containerPort: 8000 }
           env:
             - { name: REGLINE_LAME_DUCK_SECONDS, value: "5" }
             - name: REGLINE_API_KEYS
               valueFrom:
-                secretKeyRef: { name: regline, key: api-keys, optional: true }
+                secretKeyRef: { name: regline, key: api-keys }
           resources:
             requests: { cpu: "1", memory: 1200Mi }
             limits: { memory: 4Gi }
@@ -40,8 +41,10 @@ spec:
             periodSeconds: 1
             failureThreshold: 30
           readinessProbe:
-            httpGet: { path: /healthz, port: http }
-            periodSeconds: 5
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 2
+            failureThreshold: 1
+            timeoutSeconds: 3
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 10

@@ -6,17 +6,9 @@ import tempfile
 from contextlib import ExitStack
 
 import uvicorn
-from pydantic import ValidationError
 
 from regline import __version__
-from regline.settings import PREFIX, Settings
-
-_BLAS_THREADS = (
-    "OPENBLAS_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
+from regline.settings import PREFIX, BadSetting, Settings, thread_limits
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,17 +34,13 @@ def main() -> None:
         parser.error("--port must be between 0 and 65535")
     try:
         settings = Settings.from_environment()
-    except ValidationError as invalid:
-        faults = (f"{PREFIX}{str(e['loc'][0]).upper()}: {e['msg']}" for e in invalid.errors())
-        parser.error("; ".join(faults))
+    except BadSetting as fault:
+        parser.error(str(fault))
 
     # Workers are new processes, so the environment is how they hear of all this.
     if arguments.no_access_log:
         os.environ[PREFIX + "ACCESS_LOG"] = "false"
-    for variable in _BLAS_THREADS:  # processes use the cores; threads would only fight them
-        os.environ.setdefault(variable, "1")
-    share = (os.cpu_count() or 1) // arguments.workers
-    os.environ.setdefault("POLARS_MAX_THREADS", str(min(max(share, 1), 4)))
+    os.environ.update(thread_limits(arguments.workers) | os.environ)
     with ExitStack() as cleanup:
         if arguments.workers > 1:
             shared = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regline-metrics-"))

@@ -13,12 +13,12 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from regline.api import openapi, routes
-from regline.serving import monitoring
-from regline.serving.admission import Admission
-from regline.serving.exchange import PostRoutes
+from regline.api import openapi, operations, routes
+from regline.estimation.errors import Refusal
 from regline.serving.memory import reuse_freed_memory
-from regline.serving.problems import routing_problem
+from regline.serving.monitoring import Observed
+from regline.serving.problems import problem_response
+from regline.serving.service import Service
 from regline.settings import Settings
 
 _STATIC = Path(__file__).parent / "static"
@@ -30,29 +30,32 @@ async def _page() -> FileResponse:
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
+    """The service, for any ASGI server, or to mount in another application."""
     settings = settings or Settings.from_environment()
+    service = Service(settings)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        """What is only right where the process is the service's own."""
         reuse_freed_memory()
         gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
-        async with Admission(settings) as admission:
-            yield {"admission": admission}
+        await service.admission.warm_up()
+        yield
+        await service.admission.close()
 
     app = FastAPIOffline(
         title="Regline",
-        routes=[*routes.router.routes, *monitoring.router.routes],
+        routes=[*routes.router.routes, *operations.router.routes],
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
-        exception_handlers={HTTPException: routing_problem},
+        exception_handlers={HTTPException: problem_response, Refusal: problem_response},
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
     app.add_api_route("/", _page, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_STATIC))
-    app.add_middleware(PostRoutes, router=routes.router, prefix=settings.root_path)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -61,5 +64,5 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             allow_headers=["authorization", "content-encoding", "x-request-id"],
             expose_headers=["retry-after", "x-request-id"],
         )
-    app.add_middleware(monitoring.Observed, settings=settings)
+    app.add_middleware(Observed, service=service)
     return app

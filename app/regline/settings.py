@@ -1,12 +1,29 @@
 """Settings, each read from the environment variable REGLINE_<NAME>."""
 
+import math
 import os
+import re
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 PREFIX = "REGLINE_"
 MIB = 1 << 20
+
+_A_KEY = re.compile(r"(API|AUTH|ACCESS)?_?KEYS?|API_?TOKENS?|TOKENS")
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 
 
 def _split(value: str | list[str]) -> list[str]:
@@ -20,7 +37,11 @@ def _split(value: str | list[str]) -> list[str]:
 CommaSeparated = Annotated[list[str], BeforeValidator(_split)]
 
 
-class Settings(BaseModel, frozen=True):
+class BadSetting(ValueError):
+    """The environment holds a setting that cannot be meant as it stands."""
+
+
+class Settings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
     """docs/operations.md describes each of these."""
 
     max_body_bytes: PositiveInt = 256 * MIB
@@ -30,8 +51,8 @@ class Settings(BaseModel, frozen=True):
     max_work: PositiveInt = 1_000_000_000
 
     helpers: PositiveInt = 2
-    max_queue: NonNegativeInt = 8
     max_held_bytes: PositiveInt = 512 * MIB
+    max_working_bytes: PositiveInt = 2560 * MIB
     queue_seconds: PositiveFloat = 30
     stall_seconds: PositiveFloat = 10
     lame_duck_seconds: NonNegativeInt = 0
@@ -46,4 +67,47 @@ class Settings(BaseModel, frozen=True):
     def from_environment(cls) -> Self:
         variables = {name: PREFIX + name.upper() for name in cls.model_fields}
         given = {name: os.environ[key] for name, key in variables.items() if key in os.environ}
-        return cls.model_validate(given)
+        faults = _near_misses(list(variables.values()))
+        if given.get("api_keys") == "":  # most likely an empty secret, or "$KEYS" with none set
+            faults.append(f"{variables['api_keys']}: it is empty. Unset it to serve with no token")
+        try:
+            settings = cls.model_validate(given)
+        except ValidationError as invalid:
+            faults += [f"{variables[str(e['loc'][0])]}: {e['msg']}" for e in invalid.errors()]
+        if faults:
+            raise BadSetting("; ".join(faults))
+        return settings
+
+
+def _near_misses(variables: list[str]) -> list[str]:
+    """A misspelt REGLINE_API_KEYS would leave the service unlocked. Other names with the prefix
+    must pass: Kubernetes sets REGLINE_PORT and more for a Service of that name."""
+    names = {variable.removeprefix(PREFIX): variable for variable in variables}
+    faults = []
+    for key in sorted(os.environ.keys() - set(variables)):
+        prefix, _, name = key.upper().partition("_")
+        if get_close_matches(prefix + "_", [PREFIX], cutoff=0.85):
+            meant = get_close_matches(name, names, n=1, cutoff=0.85)
+            if meant := meant or ["API_KEYS"] * bool(_A_KEY.fullmatch(name)):
+                faults.append(f"{key}: there is no such setting; did you mean {names[meant[0]]}?")
+    return faults
+
+
+def usable_processors() -> int:
+    """Those that this process may run on, within its container's quota."""
+    count = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    for files in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # no such file, or no quota
+            quota, period = map(int, " ".join((_CGROUP / f).read_text() for f in files).split())
+            count = min(count, math.ceil(quota / period)) if quota > 0 else count
+    return count
+
+
+def thread_limits(workers: int = 1) -> dict[str, str]:
+    """The environment that keeps libraries to a process's share of the processors."""
+    share = min(max(usable_processors() // workers, 1), 4)
+    # Processes use the cores, and the threads of BLAS would only fight them.
+    blas = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    return dict.fromkeys(blas, "1") | {"POLARS_MAX_THREADS": str(share)}

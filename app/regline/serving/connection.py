@@ -1,22 +1,22 @@
-"""uvicorn's HTTP connection, with what ASGI cannot express.
-
-It is built on zttp because httptools drops the body of a request that offers an upgrade to
-HTTP/2, as Java's client and `curl --http2` do.
-"""
+"""uvicorn's HTTP connection, with what ASGI cannot express."""
 
 import asyncio
 import socket
 import sys
 from functools import cache
-from typing import Any, cast
+from http import HTTPStatus
 from urllib.parse import quote
 
-from uvicorn.protocols.http.zttp_impl import ZttpProtocol
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from regline.estimation.errors import Refusal
 from regline.formats.errors import BodyCode
-from regline.serving.problems import MEDIA_TYPE, problem
+from regline.serving.problems import ServiceCode, problem
 from regline.settings import Settings
+
+_LONGEST_HEAD, _MOST_HEADERS = 64 * 1024, 200
+_ASCII = bytes(range(128))
 
 
 @cache
@@ -24,75 +24,109 @@ def _stall_seconds() -> float:
     return Settings.from_environment().stall_seconds
 
 
-class _Corked:
-    """A transport that sends an answer's head with its body: a tenth of a small fit's time."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head = b""
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self._head:
-            self._transport.writelines((self._head, data))
-            self._head = b""
-        elif data.startswith(b"HTTP/1.1 200"):  # another write always follows, if only an empty one
-            self._head = data
-        elif data:
-            self._transport.write(data)
-
-
 def _escaped(data: bytes) -> bytes:
     """curl sends ?x=Größe as it was typed, which the parser would refuse."""
     line, newline, rest = data.partition(b"\n")
-    return quote(line, safe=bytes(range(128))).encode() + newline + rest
+    return quote(line, safe=_ASCII).encode() + newline + rest
 
 
-class Connection(ZttpProtocol):
-    """Drops a client that stalls before its request's head is whole, or stops reading a reply."""
+class Connection(HttpToolsProtocol):
+    """Bounds a request's head in size and time, drops a client that stops reading, and declines
+    an offer of HTTP/2 without losing the body that follows it."""
 
+    _head_bytes: int | None = None
+    """How much of an unfinished head has arrived."""
     _head_timer: asyncio.TimerHandle | None = None
+    _in_body = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _Corked(transport)))
+        super().connection_made(transport)
         self._close_when_idle()
-        if sys.platform == "linux":  # only the kernel can tell a slow reader from a stalled one
-            limit = socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * _stall_seconds())
-            transport.get_extra_info("socket").setsockopt(*limit)
+        connected = transport.get_extra_info("socket")
+        # Only the kernel can tell a slow reader from a stalled one.
+        if sys.platform == "linux" and connected.family != socket.AF_UNIX:
+            connected.setsockopt(
+                socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * _stall_seconds())
+            )
 
     def _close_when_idle(self) -> None:
         idle = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
         self.timeout_keep_alive_task = idle
 
     def data_received(self, data: bytes) -> None:
-        cycle = self.cycle
-        in_body = cycle is not None and cycle.more_body
-        # While a request is being answered, these bytes may be the body of a pipelined one.
-        between_requests = cycle is None or (cycle.response_complete and not in_body)
-        if between_requests and not data[:4096].isascii():
-            data = _escaped(data)
-        super().data_received(data)
-        if self.cycle is not cycle:
-            if self._head_timer:
-                self._head_timer.cancel()
-                self._head_timer = None
-        elif cycle is None or cycle.response_complete:
-            if in_body:  # the rest of a body that was answered unread
-                self._close_when_idle()
-            elif not self._head_timer:
+        self._unset_keepalive_if_required()
+        at_first_line = not self._in_body and (self._head_bytes is None or not self.headers)
+        try:
+            self._parse(_escaped(data) if at_first_line and not data[:4096].isascii() else data)
+        except httptools.HttpParserError as error:
+            cause = error.__context__
+            return self._refuse(cause if isinstance(cause, Refusal) else _not_http(error))
+        if self._head_bytes is not None:
+            self._head_bytes += min(len(data), _LONGEST_HEAD // 2)
+            if self._head_bytes > 2 * _LONGEST_HEAD:
+                self._refuse(_too_long())
+            elif not self._head_timer and not self.flow.read_paused:
                 self._head_timer = self.loop.call_later(_stall_seconds(), self.transport.abort)
+        elif self.cycle is None or self.cycle.response_complete:
+            self._close_when_idle()  # blank lines, or the rest of a body that was answered unread
+        return None
 
-    def send_400_response(self, msg: str) -> None:
-        detail = "The request is not valid HTTP/1.1. Percent-encode any spaces in the URL."
-        (body,) = problem(Refusal(BodyCode.MALFORMED_BODY, detail)).chunks
+    def _parse(self, data: bytes) -> None:
+        while True:
+            try:
+                return self.parser.feed_data(data)
+            except httptools.HttpParserUpgrade as offer:
+                # The parser has stopped at the offer, so a new one reads the head without it.
+                data = self._head_without_offer() + data[offer.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+
+    def _head_without_offer(self) -> bytes:
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        headers = (b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        return b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, b"".join(headers))
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_bytes = 0
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes, self._in_body = None, True
+        if self._head_timer:
+            self._head_timer.cancel()
+            self._head_timer = None
+        if len(self.headers) > _MOST_HEADERS or len(self.url) > _LONGEST_HEAD - 1:
+            raise _too_long()
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+        elif self.parser.get_method() == b"CONNECT":
+            raise Refusal(ServiceCode.METHOD_NOT_ALLOWED, "This service is not a proxy.")
+
+    def on_message_complete(self) -> None:
+        self._in_body = False
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+
+    def _refuse(self, refusal: Refusal) -> None:
+        reply = problem(refusal)
         head = (
-            f"HTTP/1.1 400 Bad Request\r\ncontent-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}"
+            f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\nconnection: close\r\n"
+            f"content-type: {reply.media_type}\r\ncontent-length: {len(reply.body)}\r\n\r\n"
         )
-        self.transport.write(f"{head}\r\nconnection: close\r\n\r\n".encode() + body)
+        self.transport.write(head.encode() + reply.body)
         self.transport.close()
 
-    def _unsupported_upgrade_warning(self) -> None:
-        """An offer of HTTP/2 is declined in silence: some clients make it on every request."""
+
+def _too_long() -> Refusal:
+    detail = (
+        f"The request's head is too long: the limits are {_MOST_HEADERS} headers and "
+        f"{_LONGEST_HEAD:,} bytes. Send fewer or shorter headers, or a shorter URL."
+    )
+    return Refusal(ServiceCode.HEAD_TOO_LARGE, detail)
+
+
+def _not_http(error: httptools.HttpParserError) -> Refusal:
+    """The parser's reasons are fixed words, and hold nothing of the request."""
+    reason = "Invalid URL" if isinstance(error, httptools.HttpParserCallbackError) else str(error)
+    in_url = "URL" in reason.upper() or "HTTP/" in reason
+    cure = "Percent-encode any spaces in the URL." if in_url else "Correct that part of it."
+    return Refusal(BodyCode.MALFORMED_BODY, f"The request is not valid HTTP/1.1 ({reason}). {cure}")

@@ -4,44 +4,31 @@ import asyncio
 import hashlib
 import hmac
 import importlib
-from collections.abc import Coroutine
+import sys
 from contextlib import suppress
-from functools import cache
-from typing import Any
 
-from fastapi.routing import APIRoute, APIRouter
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from regline.estimation.errors import Refusal
-from regline.serving import pipeline
-from regline.serving.admission import Admission
-from regline.serving.limits import too_many_bytes
-from regline.serving.pipeline import SMALL_BYTES, Handler, Heavy, Job
+from regline.formats.errors import BodyCode
+from regline.formats.json.encoding import encode
+from regline.formats.tables.reading import TableFormat, format_of
+from regline.serving import cost, pipeline
+from regline.serving.cost import AT_ONCE, SMALL_BYTES, TRIVIAL, Budget, Cost, Costlier
+from regline.serving.helper import HelperDied
+from regline.serving.outbox import Outbox
+from regline.serving.pipeline import GZIP, Handler, Job
 from regline.serving.problems import ServiceCode, problem
-from regline.serving.replies import JSON, Reply, encode
+from regline.serving.replies import JSON, Reply
+from regline.serving.service import Service
+from regline.settings import MIB
 
 _SLOWEST_UPLOAD = 16_384
 """Bytes a second. Without a floor, a byte now and then would hold memory for ever."""
-
-
-class PostRoutes:
-    """Middleware that serves the POST routes, which FastAPI declares and documents.
-
-    FastAPI's own way to a handler reads the body into Python floats, and its layers below this
-    one cost a tenth of a small fit. Every other request goes on to them.
-    """
-
-    def __init__(self, app: ASGIApp, router: APIRouter, prefix: str) -> None:
-        self.app = app
-        self.routes = {prefix + r.path: r for r in router.routes if isinstance(r, APIRoute)}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST" and (route := self.routes.get(scope["path"])):
-            scope["route"] = route
-            await _Exchange(scope, receive, send).serve(route.endpoint)
-        else:
-            await self.app(scope, receive, send)
+_STREAMED = MIB
+"""A longer reply is sent as it is written, and so has no Content-Length."""
+_READER = "regline.formats.tables.reader"
 
 
 def _require_token(header: bytes, keys: list[str]) -> None:
@@ -51,6 +38,8 @@ def _require_token(header: bytes, keys: list[str]) -> None:
     matches = [hmac.compare_digest(digest, hashlib.sha256(key.encode()).digest()) for key in keys]
     if scheme.lower() != b"bearer" or not any(matches):
         detail = "This service needs a token. Send the header Authorization: Bearer <token>."
+        if header:
+            detail = "The token is not one of this service's. Send Authorization: Bearer <token>."
         raise Refusal(ServiceCode.UNAUTHORIZED, detail)
 
 
@@ -62,124 +51,177 @@ def _is_zipped(header: bytes) -> bool:
     return encoding.endswith(b"gzip")
 
 
-@cache
-def _csv_reader_loaded() -> asyncio.Future[Any]:
-    """polars takes longer to import than a small request may be kept waiting."""
-    return asyncio.ensure_future(
-        asyncio.to_thread(importlib.import_module, "regline.formats.tables.reader")
-    )
+async def _load_reader() -> None:
+    """polars, which reads files and times, takes longer to import than the loop may be held."""
+    if not hasattr(sys.modules.get(_READER), "read"):
+        await asyncio.to_thread(importlib.import_module, _READER)
 
 
-class _Exchange:
+class Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self.receive, self.send = scope, receive, send
-        self.admission: Admission = scope["state"]["admission"]
-        self.settings = self.admission.settings
-        self.unread = True
-        self.held = 0
+        self.service = Service.of(scope)
+        self.settings = self.service.settings
+        self.unread, self.started = True, False
+        self.outbox: Outbox | None = None
 
     async def serve(self, handler: Handler) -> None:
         try:
-            try:
-                reply = await self._answer(handler)
-            except Refusal as refusal:
-                reply = problem(refusal)
-            await self._send(reply)
+            await self._answer(handler)
+        except Refusal as refusal:
+            self._release()
+            await self._send(problem(refusal))
         except ClientDisconnect:
             pass
+        except asyncio.CancelledError:
+            if self.started or not self.service.stopping:
+                raise
+            detail = "The service stopped before this request was done. Send it again."
+            self.unread = False
+            await self._send(problem(Refusal(ServiceCode.OVERLOADED, detail)))
         finally:
-            self._hold(0)
+            self._release()
 
-    def _hold(self, size: int) -> None:
-        self.admission.held_bytes += size - self.held
-        self.held = size
+    def _hold(self, size: int) -> Outbox:
+        if self.outbox is None:
+            self.outbox = Outbox()
+            self.service.admission.outboxes.add(self.outbox)
+        self.outbox.body_bytes = size
+        if size > SMALL_BYTES:
+            self.service.admission.require_room()
+        return self.outbox
 
-    async def _answer(self, handler: Handler) -> Reply:
+    def _release(self) -> None:
+        if self.outbox:
+            self.service.admission.outboxes.discard(self.outbox)
+
+    async def _answer(self, handler: Handler) -> None:
         headers = dict(self.scope["headers"])
         if self.settings.api_keys:
             _require_token(headers.get(b"authorization", b""), self.settings.api_keys)
         zipped = _is_zipped(headers.get(b"content-encoding", b""))
-        if int(headers.get(b"content-length", 0)) > self.settings.max_body_bytes:
-            raise too_many_bytes(self.settings)
-        job = Job(handler, self.scope["query_string"], zipped, self.scope["state"]["request_id"])
-        chunks = await self._receive_body()
-        if not self.held:
-            if "file" in pipeline.parameters(handler):
-                await asyncio.shield(_csv_reader_loaded())
+        if float(headers.get(b"content-length", 0)) > self.settings.max_body_bytes:
+            raise cost.too_many_bytes(self.settings)
+        job = Job(handler, self.scope["query_string"], zipped, self.scope["regline.request_id"])
+        chunks, size = await self._receive_body()
+        takes = pipeline.signature(handler)
+        estimate = Cost(takes.least_seconds()).plus(cost.of_size(size))
+        if size <= SMALL_BYTES and estimate.within(AT_ONCE):
+            body = b"".join(chunks)
+            if takes.file or zipped or (b"m" in body and b'times"' in body):
+                await _load_reader()
             try:
-                result = pipeline.answer(job, b"".join(chunks), self.settings, only_if_small=True)
-                return result if isinstance(result, Reply) else Reply(JSON, [encode(result)])
-            except Heavy:
-                pass
-        return await self._while_wanted(self.admission.answer(job, chunks))
+                return await self._send(await self._answer_at_once(job, body, estimate))
+            except Costlier as costlier:
+                estimate = costlier.cost
+        binary = chunks[0].startswith(GZIP) or format_of(chunks[0]) is not TableFormat.CSV
+        try:
+            await self._answer_in_a_helper(job, chunks, estimate, self._hold(size))
+        except HelperDied:
+            if self.started or not (takes.file and binary):
+                raise
+            detail = "The Parquet or Arrow file is damaged: reading it failed. Write it again."
+            raise Refusal(BodyCode.UNREADABLE_TABLE, detail) from None
 
-    async def _next_chunk(self, deadline: float) -> bytes:
-        async with asyncio.timeout_at(deadline):
-            message = await self.receive()
+    async def _answer_at_once(self, job: Job, body: bytes, estimate: Cost) -> Reply:
+        def reply(granted: Cost) -> Reply:
+            result = pipeline.answer(job, body, Budget(self.settings, granted))
+            return result if isinstance(result, Reply) else Reply(JSON, encode(result))
+
+        if estimate.within(TRIVIAL):
+            try:
+                return reply(TRIVIAL)
+            except Costlier as costlier:
+                if not costlier.cost.within(AT_ONCE):
+                    raise
+        async with self.service.admission.turn_on_the_loop():
+            return reply(AT_ONCE)
+
+    async def _next_chunk(self) -> bytes:
+        message = await self.receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         self.unread = message.get("more_body", False)
         chunk: bytes = message.get("body", b"")
         return chunk
 
-    async def _receive_body(self) -> list[bytes]:
+    async def _receive_body(self) -> tuple[list[bytes], int]:
         now, patience = asyncio.get_running_loop().time, self.settings.stall_seconds
         chunks, size, deadline = [], 0, now() + patience
-        while self.unread:
-            try:
-                chunk = await self._next_chunk(deadline)
-            except TimeoutError:
-                detail = "The body stopped arriving, or arrived too slowly. Send it again."
-                raise Refusal(ServiceCode.TIMEOUT, detail) from None
-            chunks.append(chunk)
-            size += len(chunk)
-            deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)
-            if size > self.settings.max_body_bytes:
-                raise too_many_bytes(self.settings)
-            if size > SMALL_BYTES:
-                self._hold(size)
-                self.admission.require_room()
-        return chunks
-
-    async def _while_wanted(self, work: Coroutine[Any, Any, Reply]) -> Reply:
-        """Wait for heavy work, but drop it, queued or running, if the client leaves."""
-        # With the body read, the next message can only be the disconnect.
-        left, answer = asyncio.ensure_future(self.receive()), asyncio.ensure_future(work)
         try:
-            await asyncio.wait([left, answer], return_when=asyncio.FIRST_COMPLETED)
-            if not answer.done():
-                raise ClientDisconnect
-            reply = answer.result()
-            self._hold(reply.size())
-            return reply
+            async with asyncio.timeout_at(deadline) as limit:
+                while self.unread:
+                    chunks.append(chunk := await self._next_chunk())
+                    if (size := size + len(chunk)) > self.settings.max_body_bytes:
+                        raise cost.too_many_bytes(self.settings)
+                    if self.unread:
+                        deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)
+                        limit.reschedule(deadline)
+                        self._hold(size).transfer = limit
+        except TimeoutError:
+            detail = "The body stopped arriving, or arrived too slowly. Send it again."
+            raise Refusal(ServiceCode.TIMEOUT, detail) from None
         finally:
+            if self.outbox:
+                self.outbox.transfer = None
+        return chunks, size
+
+    async def _answer_in_a_helper(
+        self, job: Job, chunks: list[bytes], estimate: Cost, outbox: Outbox
+    ) -> None:
+        """Send the reply as it comes, but drop the work, begun or not, if the client leaves."""
+        # With the body read, the next message can only be the disconnect.
+        left = asyncio.ensure_future(self.receive())
+        work = asyncio.ensure_future(self.service.admission.answer(job, chunks, estimate, outbox))
+        for task in (left, work):
+            task.add_done_callback(lambda _: outbox.changed.set())
+
+        async def wait_for(size: float) -> None:
+            while not work.done() and outbox.reply_bytes < size and not left.done():
+                outbox.changed.clear()
+                await outbox.changed.wait()
+            if left.done():
+                raise ClientDisconnect
+            if work.done():
+                work.result()
+
+        try:
+            await wait_for(_STREAMED if self.scope["http_version"] != "1.0" else float("inf"))
+            assert outbox.reply
+            await self._start(outbox.reply, outbox.reply_bytes if work.done() else None)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as outbox.transfer:
+                    while outbox.pieces or not work.done():
+                        if outbox.pieces:
+                            await self._write(outbox.take(), more=True)
+                            await asyncio.sleep(0)  # or a quick reader would keep the loop
+                        await wait_for(1)
+                work.result()
+                await self._write(b"")
+        finally:
+            outbox.transfer = None
             left.cancel()
-            answer.cancel()
+            work.cancel()
+
+    async def _start(self, reply: Reply, length: int | None) -> None:
+        headers = [(b"content-type", reply.media_type.encode()), *reply.headers]
+        if length is not None:
+            headers.append((b"content-length", b"%d" % length))
+        if self.unread:
+            headers.append((b"connection", b"close"))
+        self.started, self.scope["regline.problem"] = True, reply.code
+        await self.send({"type": "http.response.start", "status": reply.status, "headers": headers})
+
+    async def _write(self, piece: bytes, *, more: bool = False) -> None:
+        await self.send({"type": "http.response.body", "body": piece, "more_body": more})
 
     async def _send(self, reply: Reply) -> None:
-        headers = [
-            (b"content-type", reply.media_type.encode()),
-            (b"content-length", b"%d" % reply.size()),
-            *reply.headers,
-        ]
+        await self._start(reply, len(reply.body))
+        await self._write(reply.body, more=self.unread)
         if self.unread:
-            self._hold(0)
-            headers.append((b"connection", b"close"))
-        await self.send({"type": "http.response.start", "status": reply.status, "headers": headers})
-        reply.chunks.reverse()
-        while reply.chunks:
-            chunk, more = reply.chunks.pop(), bool(reply.chunks) or self.unread
-            await self.send({"type": "http.response.body", "body": chunk, "more_body": more})
-            if more:  # a client that reads as fast as this writes would never let go of the loop
-                await asyncio.sleep(0)
-        if self.unread:
-            if reply.status != 408:
-                await self._discard_body()
-            await self.send({"type": "http.response.body"})
-
-    async def _discard_body(self) -> None:
-        """Closing on unread bytes resets the connection, and the client never sees the refusal."""
-        deadline = asyncio.get_running_loop().time() + self.settings.stall_seconds
-        with suppress(TimeoutError):
-            while self.unread:
-                await self._next_chunk(deadline)
+            # Closing on unread bytes resets the connection, and the client never sees the refusal.
+            with suppress(TimeoutError, ClientDisconnect):
+                async with asyncio.timeout(self.settings.stall_seconds * (reply.status != 408)):
+                    while self.unread:
+                        await self._next_chunk()
+            await self._write(b"")

@@ -9,11 +9,13 @@ from http import HTTPStatus
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Scope
 
 from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Location, Refusal
 from regline.estimation.records import Record
 from regline.formats.errors import BodyCode
-from regline.serving.replies import Reply, encode
+from regline.formats.json.encoding import encode
+from regline.serving.replies import Reply
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -26,6 +28,7 @@ class ServiceCode(StrEnum):
     METHOD_NOT_ALLOWED = "method_not_allowed"
     TIMEOUT = "timeout"
     UNSUPPORTED_ENCODING = "unsupported_encoding"
+    HEAD_TOO_LARGE = "head_too_large"
     INTERNAL_ERROR = "internal_error"
     OVERLOADED = "overloaded"
 
@@ -39,6 +42,7 @@ _STATUS: dict[str, int] = {
     ServiceCode.TIMEOUT: 408,
     BodyCode.TOO_LARGE: 413,
     ServiceCode.UNSUPPORTED_ENCODING: 415,
+    ServiceCode.HEAD_TOO_LARGE: 431,
     ServiceCode.INTERNAL_ERROR: 500,
     ServiceCode.OVERLOADED: 503,
 }
@@ -49,7 +53,7 @@ _HEADERS: dict[str, tuple[tuple[bytes, bytes], ...]] = {
 _LONGEST_KEY = 40
 
 
-@dataclass
+@dataclass(frozen=True)
 class Fault(Record):
     """One place where a request is wrong."""
 
@@ -59,7 +63,7 @@ class Fault(Record):
     """What is wrong there."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Problem(Record):
     """Why there is no answer (RFC 9457)."""
 
@@ -75,6 +79,8 @@ class Problem(Record):
     """The kind of problem, for programs."""
     errors: list[Fault]
     """Up to 10 places at fault."""
+    line: int | None = None
+    """The line at fault, from 1, where the body is a text table."""
 
 
 def status_of(code: str) -> int:
@@ -91,8 +97,10 @@ def problem(refusal: Refusal) -> Reply:
     code, status = refusal.code, status_of(refusal.code)
     faults = [Fault(pointer(place), why) for place, why in refusal.faults[:MAX_PLACES_NAMED]]
     title = HTTPStatus(status).phrase
-    document = Problem(f"urn:regline:problem:{code}", title, status, refusal.detail, code, faults)
-    return Reply(MEDIA_TYPE, [encode(document)], status, _HEADERS.get(code, ()))
+    document = Problem(
+        f"urn:regline:problem:{code}", title, status, refusal.detail, code, faults, refusal.line
+    )
+    return Reply(MEDIA_TYPE, encode(document), status, _HEADERS.get(code, ()), code)
 
 
 def internal_error(error: BaseException, request_id: str) -> Reply:
@@ -105,10 +113,20 @@ def internal_error(error: BaseException, request_id: str) -> Reply:
     return problem(Refusal(ServiceCode.INTERNAL_ERROR, detail))
 
 
-async def routing_problem(_: Request, error: HTTPException) -> Response:
-    if error.status_code == 405:
+def as_response(reply: Reply, scope: Scope) -> Response:
+    scope["regline.problem"] = reply.code
+    headers = {name.decode(): value.decode() for name, value in reply.headers}
+    return Response(reply.body, reply.status, headers, reply.media_type)
+
+
+async def problem_response(request: Request, error: Exception) -> Response:
+    """For what is raised outside a guarded route: by the router, or by a GET."""
+    refusal = Refusal(ServiceCode.NOT_FOUND, "There is no such path. /docs lists them.")
+    if isinstance(error, Refusal):
+        refusal = error
+    elif isinstance(error, HTTPException) and error.status_code == 405:
         detail = "This path does not take that method. See the Allow header, or /docs."
-        reply = problem(Refusal(ServiceCode.METHOD_NOT_ALLOWED, detail))
-    else:
-        reply = problem(Refusal(ServiceCode.NOT_FOUND, "There is no such path. /docs lists them."))
-    return Response(reply.chunks[0], reply.status, error.headers, MEDIA_TYPE)
+        refusal = Refusal(ServiceCode.METHOD_NOT_ALLOWED, detail)
+    response = as_response(problem(refusal), request.scope)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response

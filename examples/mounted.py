@@ -1,0 +1,6 @@
+from fastapi import FastAPI
+
+from regline.main import create_app
+
+app = FastAPI()
+app.mount("/stats", create_app())
