@@ -1,97 +1,61 @@
-"""The kinds of field that requests are made of."""
+"""The fields that requests are made of. Each is declared once, for bodies and queries alike."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Any, Required
+from typing import Annotated, Required
 
-import numpy as np
 from pydantic import (
     BeforeValidator,
     FailFast,
     Field,
-    GetCoreSchemaHandler,
     GetPydanticSchema,
     Strict,
     WithJsonSchema,
     with_config,
 )
-from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
-from regline.estimation import model
-from regline.estimation.core.arithmetic import Array
-from regline.estimation.core.checks import LARGEST, SMALLEST
-from regline.estimation.records import Record
+from regline.api.schemas import lists
+from regline.api.schemas.lists import ListOf
+from regline.estimation.axis import TimeUnit, Transform
+from regline.estimation.core.arithmetic import Array, Instants
+from regline.estimation.core.student import Alternative
+from regline.estimation.options import Options
+from regline.estimation.records import Choice
 from regline.estimation.sample import Labels
+from regline.serving.validation import STRICT
 
 
-def _whole(value: Any) -> Any:
+def whole(value: object) -> object:
     """JSON does not tell 2 from 2.0, and some clients and stores write the latter."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-_Whole = BeforeValidator(_whole)
+_Whole = BeforeValidator(whole)
 Count = Annotated[int, Field(ge=0, le=2**53), _Whole]
 Size = Annotated[int, Field(ge=2, le=2**53), _Whole]
-Seed = Annotated[int, Field(ge=0, le=2**63 - 1), _Whole]
+Share = Annotated[float, Field(gt=0, lt=1)]
+FromText = Strict(False)
+"""JSON has only strings for the members of an enum."""
 
 
-@dataclass(eq=False)
-class ListOf:
-    """Validate as a list that stops at its first bad item, and hold what `convert` makes of it."""
+class Missing(Choice):
+    """`error` refuses a missing value by position; `drop` leaves its row out."""
 
-    item: Any
-    convert: Callable[[list[Any]], Any]
-
-    def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        items = handler.generate_schema(Annotated[list[self.item], FailFast()])  # type: ignore[name-defined]
-        return core_schema.no_info_wrap_validator_function(self._validate, items)
-
-    def _validate(self, value: Any, validate: Callable[[Any], list[Any]]) -> Any:
-        # The decoder makes an array only of what it has proved to be finite numbers of this shape.
-        return value if isinstance(value, np.ndarray) else self.convert(validate(value))
+    ERROR = "error"
+    DROP = "drop"
 
 
-def _doubles(values: list[Any]) -> Array:
-    return np.array(values, np.float64)  # None becomes NaN
-
-
-def _columns(*keys: Any) -> Callable[[list[Any]], Array]:
-    return lambda rows: _doubles([[row.get(key) for row in rows] for key in keys]).T
-
-
-@with_config(Record.__pydantic_config__)
+@with_config(STRICT)
 class Point(TypedDict):
     """One row."""
 
-    x: float | None
+    x: Required[float | None]
     """The regressor."""
-    y: float | None
+    y: Required[float | None]
     """The response."""
 
 
-_SumOfSquares = Annotated[float, Field(ge=0)]
-
-
-@with_config(Record.__pydantic_config__)
-class Partition(TypedDict, total=False):
-    """The moments of one part of the data. An empty one has n = 0 and nulls."""
-
-    n: Required[Count]
-    """REGR_COUNT: the complete rows."""
-    mean_x: float | None
-    """REGR_AVGX: x̄."""
-    mean_y: float | None
-    """REGR_AVGY: ȳ."""
-    sxx: _SumOfSquares | None
-    """REGR_SXX: Σ(x − x̄)²."""
-    sxy: float | None
-    """REGR_SXY: Σ(x − x̄)(y − ȳ)."""
-    syy: _SumOfSquares | None
-    """REGR_SYY: Σ(y − ȳ)²."""
-
-
-_Label = Annotated[
+Label = Annotated[
     str,
     GetPydanticSchema(
         lambda *_: core_schema.union_schema(
@@ -105,37 +69,91 @@ _Label = Annotated[
 ]
 _Pair = Annotated[list[float | None], Field(min_length=2, max_length=2), FailFast()]
 
-Numbers = Annotated[Array, ListOf(float, _doubles)]
-Column = Annotated[Array, ListOf(float | None, _doubles)]
-Pairs = Annotated[Array, ListOf(_Pair, lambda rows: _doubles(rows).reshape(-1, 2))]
-Points = Annotated[Array, ListOf(Point, _columns("x", "y"))]
-Partitions = Annotated[Array, ListOf(Partition, _columns(*Partition.__annotations__))]
-LabelColumn = Annotated[Labels, ListOf(_Label, Labels.of)]
-
-Confidence = Annotated[float, Field(gt=0, lt=1)]
-Correlation = Annotated[float, Field(gt=-1, lt=1)]
-Moderate = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
-Scale = Annotated[float, Field(ge=SMALLEST, le=LARGEST)]
-FromText = Strict(False)
-"""JSON has only strings for the members of an enum."""
+Numbers = Annotated[Array, ListOf(float, lists.as_doubles, numeric=True)]
+Column = Annotated[Array, ListOf(float | None, lists.as_doubles, numeric=True)]
+Pairs = Annotated[Array, ListOf(_Pair, lists.as_pairs, numeric=True, width=2)]
+Points = Annotated[Array, ListOf(Point, lambda batches, _: lists.as_columns(batches, "xy"))]
+LabelColumn = Annotated[Labels, ListOf(Label, lists.as_labels)]
+Times = Annotated[Instants, ListOf(str, lists.as_times)]
+TimeColumn = Annotated[Instants, ListOf(str | None, lists.as_times)]
 
 
-def _stored_model(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    if value.get("version", model.VERSION) != model.VERSION:
-        message = f"This release reads version {model.VERSION} only. Fit again, or upgrade"
-        raise PydanticCustomError("model_version", message, {"field": "version"})
-    return {key: _whole(item) if key in ("version", "df") else item for key, item in value.items()}
+def _option(default: object, description: str) -> object:
+    return Field(default=default, description=description)
 
 
-def _from_object(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-    """A strict dataclass takes only instances. This one takes a dict, whose fields stay strict."""
-    schema = handler(source)
-    handler.resolve_ref_schema(schema)["strict"] = False  # type: ignore[index]
-    return schema
-
-
-StoredModel = Annotated[
-    model.Model, GetPydanticSchema(_from_object), BeforeValidator(_stored_model)
+OnMissing = Annotated[
+    Missing,
+    FromText,
+    _option(Missing.ERROR, "What to do with a missing value. A dropped row's outputs are null."),
+]
+XName = Annotated[str, _option("x", "What to call x in the equation, the report and plots.")]
+YName = Annotated[str, _option("y", "What to call y in the equation, the report and plots.")]
+Unit = Annotated[
+    Annotated[TimeUnit, FromText] | None,
+    _option(
+        None,
+        "What dates are counted in since 1970-01-01 UTC; without it, days. Beside a numeric x, it "
+        "declares x to be a time in that unit.",
+    ),
+]
+_Transform = Annotated[Transform, FromText] | None
+XTransform = Annotated[_Transform, _option(None, "Fit this function of x. Send plain values.")]
+YTransform = Annotated[_Transform, _option(None, "Fit this function of y. Send plain values.")]
+Weights = Annotated[
+    Column | None,
+    _option(
+        None,
+        "Inverse-variance weights, one a row, none negative; for weights that follow from x, use "
+        "`variance_power`. A row of weight 0 is in no statistic, and still gets a residual.",
+    ),
+]
+VariancePower = Annotated[
+    float | None,
+    _option(
+        None,
+        "p, for an error variance in proportion to |x|^p: 2 is a laboratory's 1/x² weighting. The "
+        "model remembers it, and weighs new observations itself. Not with `weights`.",
+    ),
+]
+Clusters = Annotated[
+    LabelColumn | None,
+    _option(None, "One label a row. Errors may be correlated among rows that share a label."),
+]
+Intercept = Annotated[
+    bool,
+    _option(Options.intercept, "False fits through the origin, with uncentred sums of squares."),
+]
+Confidence = Annotated[
+    Share, _option(Options.confidence, "The level of the intervals, such as 0.95.")
+]
+PerRow = Annotated[
+    bool, _option(Options.per_row, "False makes the lists that have one item a row null.")
+]
+Ordered = Annotated[
+    bool | None,
+    _option(
+        None,
+        "Whether the rows are a series, whose neighbours may be correlated. Without it, they are "
+        "where x is a time, or strictly rises or falls down the rows.",
+    ),
+]
+NullSlope = Annotated[float, _option(Options.null_slope, "The value to test the slope against.")]
+NullIntercept = Annotated[
+    float, _option(Options.null_intercept, "The value to test the intercept against.")
+]
+Sidedness = Annotated[
+    Alternative,
+    FromText,
+    _option(Options.alternative, "The alternative of the tests. Intervals stay two-sided."),
+]
+Reference = Annotated[
+    Label | None,
+    _option(None, "A group's label. Each other group gets its slope less that group's."),
+]
+Seed = Annotated[
+    Annotated[int, Field(ge=0, le=2**63 - 1), _Whole] | None,
+    _option(
+        None, "The same seed gives the same answer. Without one, a seed is drawn and returned."
+    ),
 ]

@@ -1,0 +1,107 @@
+"""Long lists in a request: validated item by item, and held as arrays."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Annotated, TypeAlias, cast
+
+import numpy as np
+from pydantic import FailFast, GetCoreSchemaHandler, ValidationError
+from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError, core_schema
+
+from regline.estimation.core.arithmetic import Array, Instants
+from regline.estimation.sample import Labels
+from regline.formats.json.decoding import JsonList
+from regline.serving.validation import FROM_TEXT
+
+Batches: TypeAlias = Iterable[list[object]]
+_Validate: TypeAlias = Callable[[object], list[object]]
+
+
+def _validated(batches: Batches, validate: _Validate) -> Iterator[list[object]]:
+    passed = 0
+    for batch in batches:
+        try:
+            yield validate(batch)
+        except ValidationError as invalid:
+            raise _renumbered(invalid, passed) from None
+        passed += len(batch)
+
+
+def _renumbered(invalid: ValidationError, first: int) -> ValidationError:
+    """The errors of a batch, by their places in the whole list."""
+    errors = [
+        InitErrorDetails(
+            type=PydanticCustomError(error["type"], error["msg"]),
+            loc=(first + int(error["loc"][0]), *error["loc"][1:]),
+            input=None,
+        )
+        for error in invalid.errors(include_url=False, include_input=False)
+    ]
+    return ValidationError.from_exception_data(invalid.title, errors)
+
+
+@dataclass(eq=False)
+class ListOf:
+    """Validate as a list that stops at its first bad item, and hold what `convert` makes of it.
+
+    `convert` takes the items in batches, and the field's name. In a query, commas part the items.
+    """
+
+    item: object
+    convert: Callable[[Batches, str], object]
+    numeric: bool = False
+    """Whether a list of finite numbers is valid as it is; with a `width`, one of lists of them."""
+    width: int | None = None
+    lengths: range | None = None
+
+    def __get_pydantic_core_schema__(self, _: object, handler: GetCoreSchemaHandler) -> CoreSchema:
+        items = handler.generate_schema(Annotated[list[self.item], FailFast()])  # type: ignore[name-defined]
+        if self.lengths:
+            items["min_length"], items["max_length"] = self.lengths[0], self.lengths[-1]  # type: ignore[index]
+        return core_schema.with_info_wrap_validator_function(self._validate, items)
+
+    def _validate(
+        self, value: object, validate: _Validate, info: core_schema.ValidationInfo
+    ) -> object:
+        if isinstance(value, JsonList):
+            if self.numeric and (numbers := value.numbers(self.width)) is not None:
+                return numbers
+            if not self.lengths:
+                return self.convert(_validated(value.batches(), validate), info.field_name or "")
+            value = next(value.batches(), [])  # which is too long already, if it is not all
+        elif info.context is FROM_TEXT and isinstance(value, str):
+            value = value.split(",")
+        return self.convert([validate(value)], info.field_name or "")
+
+
+def as_list(batches: Batches, _: str) -> list[object]:
+    return list(chain.from_iterable(batches))
+
+
+def as_doubles(batches: Batches, _: str) -> Array:
+    return np.concatenate([[], *(np.array(batch, np.float64) for batch in batches)])  # None is NaN
+
+
+def as_pairs(batches: Batches, name: str) -> Array:
+    flat = (list(chain.from_iterable(cast(list[list[object]], batch))) for batch in batches)
+    return as_doubles(flat, name).reshape(-1, 2)
+
+
+def as_columns(batches: Batches, keys: Sequence[str]) -> Array:
+    """Those fields of each object, as `(objects, keys)`."""
+    objects = cast(Iterable[list[Mapping[str, object]]], batches)
+    blocks = (
+        np.array([[row.get(key) for row in rows] for key in keys], np.float64) for rows in objects
+    )
+    return np.concatenate([np.empty((len(keys), 0)), *blocks], axis=1).T
+
+
+def as_labels(batches: Batches, _: str) -> Labels:
+    return Labels.of(cast(Iterable[str | int], chain.from_iterable(batches)))
+
+
+def as_times(batches: Batches, name: str) -> Instants:
+    from regline.formats.tables.dates import read_times
+
+    return read_times(cast(list[str | None], as_list(batches, name)), name)

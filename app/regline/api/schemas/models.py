@@ -1,0 +1,79 @@
+"""The requests that carry a stored model."""
+
+from typing import Annotated, Self
+
+from pydantic import TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic_core import to_json
+
+from regline.api.schemas import fields
+from regline.estimation.model import ADDED_IN_VERSION_2, VERSION, Model
+from regline.serving.cost import Work
+from regline.serving.validation import Request, broken_rule, example
+
+_MODEL = TypeAdapter(Model)
+_EXAMPLE = {
+    "version": 1, "pivot": 3.5, "pivot_low": 0, "level": 7.07, "level_low": 0, "slope": 2.03,
+    "slope_low": 0, "waist": 0, "waist_std_error": 0.08, "slope_std_error": 0.05, "ser": 0.2,
+    "df": 4, "confidence": 0.95, "weighted": False, "x_min": 1, "x_max": 6,
+}  # fmt: skip
+
+
+def _stored(value: object, refuse: ValidatorFunctionWrapHandler) -> object:
+    if not isinstance(value, dict):
+        return refuse(value)
+    version = value.get("version", VERSION)
+    if version not in (1, VERSION):
+        raise broken_rule(f"This release reads versions 1 to {VERSION}. Upgrade it", "version")
+    if version != 1 and (lost := [name for name in ADDED_IN_VERSION_2 if name not in value]):
+        raise broken_rule("Field required. Store and send the model whole, with its nulls", lost[0])
+    wholes = {name: fields.whole(value[name]) for name in value.keys() & {"version", "df"}}
+    # A strict dataclass takes an object from JSON, and from Python only an instance.
+    return _MODEL.validate_json(to_json(value | wholes))
+
+
+class _FromModel(Request):
+    SECONDS = 0.0003
+
+    model: Annotated[Model, WrapValidator(_stored)]
+    """The `model` of a fit, unchanged."""
+    weights: fields.Numbers | None = None
+    """The weight of each new observation; a mean of m readings has m. Without them it is 1, but
+    a weighted model then gives no interval for a new observation. Under a `variance_power`, they
+    multiply the weight that x gives."""
+    confidence: fields.Share | None = None
+    """The level of the intervals. Without it, the model's."""
+
+
+class PredictRequest(_FromModel):
+    """A model, and where to evaluate it."""
+
+    model_config = example(model=_EXAMPLE, x=[2.5, 8], changes=[-2])
+
+    x: fields.Numbers | None = None
+    """New values of x."""
+    times: fields.Times | None = None
+    """In place of `x`, for a model whose x is a time: RFC 3339 times or plain dates."""
+    changes: fields.Numbers | None = None
+    """Changes in x whose effects are wanted. Under a log of x, changes in the log."""
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if self.x is None and self.times is None and self.changes is None:
+            raise broken_rule("Send x or times, or changes, or both", "x")
+        return self
+
+    def work(self) -> Work:
+        asked = (self.x, self.times, self.changes)
+        return Work(seconds=self.SECONDS, predictions=sum(len(v) for v in asked if v is not None))
+
+
+class CalibrateRequest(_FromModel):
+    """A model, and observed values of y."""
+
+    model_config = example(model=_EXAMPLE, y=[5])
+
+    y: fields.Numbers
+    """The values whose x is wanted."""
+
+    def work(self) -> Work:
+        return Work(seconds=self.SECONDS, predictions=len(self.y))

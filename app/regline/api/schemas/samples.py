@@ -1,0 +1,241 @@
+"""The requests that carry a sample."""
+
+import dataclasses
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from regline.api.schemas import fields, lists
+from regline.api.schemas.fields import FromText, Missing
+from regline.api.schemas.lists import ListOf
+from regline.estimation.core.covariance import Covariance
+from regline.estimation.errors import Location
+from regline.estimation.options import Options
+from regline.estimation.resampling.bootstrap import REPLICATIONS
+from regline.estimation.sample import Labels, Sample
+from regline.serving.cost import ROW, Cost, Work
+from regline.serving.validation import Request, broken_rule, example
+
+_EXAMPLE = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]}
+_OPTIONS = frozenset(field.name for field in dataclasses.fields(Options))
+_OF_A_SAMPLE = frozenset(
+    (
+        "weights",
+        "clusters",
+        "x_name",
+        "y_name",
+        "time_unit",
+        "x_transform",
+        "y_transform",
+        "variance_power",
+    )
+)
+
+
+def options_of(request: Request) -> Options:
+    return Options(**request.given(_OPTIONS))  # type: ignore[arg-type]
+
+
+class Questions(Request):
+    """The options of every fit, whether of rows, of a file or of moments."""
+
+    intercept: fields.Intercept
+    confidence: fields.Confidence
+    null_slope: fields.NullSlope
+    null_intercept: fields.NullIntercept
+    alternative: fields.Sidedness
+    at: fields.Numbers | None = None
+    """New values of x. They fill `prediction`, as /v1/predict would."""
+    at_times: fields.Times | None = None
+    """In place of `at`, for a fit whose x is a time: RFC 3339 times or plain dates."""
+    at_y: fields.Numbers | None = None
+    """Values of y. They fill `calibration`, as /v1/calibrate would: where does the line reach y?"""
+
+    def asked(self, work: Work, groups: int = 0) -> Work:
+        """The work of a fit, with that of the questions and of any groups added."""
+        questions = [len(each) for each in (self.at, self.at_times, self.at_y) if each is not None]
+        work.groups, work.predictions = groups, sum(questions) * max(groups, 1)
+        work.seconds += 0.0002 * len(questions) + 0.001 * bool(groups)
+        return work
+
+
+class FitOptions(Questions):
+    """The options of a fit of rows."""
+
+    covariance: Annotated[Covariance, FromText] | None = None
+    """The covariance estimator. Without it, `jackknife`: over the clusters if there are any, over
+    stretches of a series whose neighbours are correlated, and otherwise over single rows."""
+    lags: fields.Count | None = None
+    """For `newey_west`: 0 ≤ lags < n, with rows in time order. Without it, ⌊4·(n/100)^(2/9)⌋."""
+    ordered: fields.Ordered
+    per_row: fields.PerRow
+
+
+class Rows(Request):
+    """A sample in any of its forms."""
+
+    model_config = example(**_EXAMPLE)
+    ROW: ClassVar[Cost] = ROW
+
+    x: fields.Column | None = None
+    """The regressor. Send `x` or `times` with `y`; or `pairs`; or `points`."""
+    times: fields.TimeColumn | None = None
+    """In place of `x`: RFC 3339 times or plain dates, in any order. No offset means UTC."""
+    y: fields.Column | None = None
+    """The response, one for each x."""
+    pairs: fields.Pairs | None = None
+    """The rows as [[x, y], …]."""
+    points: fields.Points | None = None
+    """The rows as [{"x": …, "y": …}, …]."""
+    missing: fields.OnMissing
+    x_name: fields.XName
+    y_name: fields.YName
+    time_unit: fields.Unit
+    x_transform: fields.XTransform
+    y_transform: fields.YTransform
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        x, y = self.x is not None or self.times is not None, self.y is not None
+        if (x or y) + (self.pairs is not None) + (self.points is not None) != 1:
+            raise broken_rule("Send the data in exactly one form: x with y, or pairs, or points")
+        if x != y:
+            raise broken_rule("Send y together with x or times", "y" if x else "x")
+        if self.x is not None and self.times is not None:
+            raise broken_rule("times takes the place of x. Send one of them", "times")
+        return self
+
+    def sample(self) -> Sample:
+        rows = self.points if self.pairs is None else self.pairs
+        x = self.times if self.x is None else self.x
+        columns = (x, self.y) if rows is None else np.ascontiguousarray(rows.T)
+        drop = self.missing is Missing.DROP
+        return Sample(*columns, drop_missing=drop, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
+
+    def work(self) -> Work:
+        rows = next(len(each) for each in (self.y, self.pairs, self.points) if each is not None)
+        given = self.given(("x_name", "y_name", "clusters", "groups"))
+        texts = {k: v.keys if isinstance(v, Labels) else [str(v)] for k, v in given.items()}
+        row = self.ROW.plus(ROW, "clusters" in given)
+        return Work(rows, row, self.SECONDS, texts=texts)
+
+    def locate(self, place: Location) -> Location:
+        if place[:1] not in (("x",), ("y",)) or self.x is not None:
+            return place
+        axis, *row = place
+        if self.times is not None:
+            return ("times", *row) if axis == "x" else place
+        return ("points", *row, axis) if self.pairs is None else ("pairs", *row, int(axis == "y"))
+
+
+class FitRequest(FitOptions, Rows):
+    """A sample, and how to fit it."""
+
+    weights: fields.Weights
+    variance_power: fields.VariancePower
+    clusters: fields.Clusters
+
+    def work(self) -> Work:
+        return self.asked(super().work())
+
+
+class GroupsRequest(FitRequest):
+    """A sample with a label on each row, and how to fit each group."""
+
+    model_config = example(**_EXAMPLE, groups=["a", "b", "a", "b", "a", "b"])
+    SECONDS = 0.001
+    ROW = Cost(250e-9, 140)
+
+    # Optional in the schema alone, so that a typed client can send what /v1/sample/csv returns.
+    groups: fields.LabelColumn | None = None
+    """Required: one label a row. Rows that share a label get a line of their own."""
+    reference: fields.Reference
+
+    @model_validator(mode="after")
+    def _has_groups(self) -> Self:
+        if self.groups is None:
+            raise broken_rule("Send one label a row", "groups")
+        return self
+
+    def labels(self) -> Labels:
+        assert self.groups is not None
+        return self.groups
+
+    def work(self) -> Work:
+        return self.asked(super().work(), len(self.labels().keys))
+
+
+class Ar1Request(Rows):
+    """A time series with no row missing: in order, unless x is a time."""
+
+    SECONDS = 0.003
+    ROW = Cost(1000e-9, 240)
+
+    intercept: fields.Intercept
+    confidence: fields.Confidence
+    per_row: fields.PerRow
+    ordered: fields.Ordered
+    null_slope: fields.NullSlope
+    null_intercept: fields.NullIntercept
+    alternative: fields.Sidedness
+
+
+class DescribeRequest(Rows):
+    """An unweighted sample to summarise."""
+
+    SECONDS = 0.0005
+
+    probabilities: (
+        Annotated[
+            list[float],
+            ListOf(Annotated[float, Field(ge=0, le=1)], lists.as_list, lengths=range(1002)),
+        ]
+        | None
+    ) = None
+    """Where to take quantiles. Without it: 0.1, 0.25, 0.4, 0.5, 0.6, 0.75 and 0.9."""
+
+
+EXAMINED_ROW = Cost(400e-9, 330)
+
+
+def examined(work: Work) -> Work:
+    """With the checks of a fit added, of which the resistant line stops growing at 2,000 rows."""
+    work.row = work.row.plus(EXAMINED_ROW).plus(ROW, -1)
+    work.seconds += 0.002 + 2e-6 * min(work.rows, 2000)
+    return work
+
+
+class DiagnoseRequest(Rows):
+    """A sample whose fit is to be checked."""
+
+    SECONDS = 0.001
+
+    weights: fields.Weights
+    variance_power: fields.VariancePower
+    clusters: fields.Clusters
+    intercept: fields.Intercept
+    ordered: fields.Ordered
+    per_row: fields.PerRow
+
+    def work(self) -> Work:
+        return examined(super().work())
+
+
+class BootstrapRequest(Rows):
+    """A sample to resample."""
+
+    SECONDS = 0.001
+
+    weights: fields.Weights
+    variance_power: fields.VariancePower
+    intercept: fields.Intercept
+    confidence: fields.Confidence
+    replications: fields.Size = REPLICATIONS
+    """How many resamples to draw."""
+    seed: fields.Seed
+
+    def work(self) -> Work:
+        work = super().work()
+        work.replications = self.replications
+        return work
