@@ -1,100 +1,122 @@
 """The POST routes. A handler is a plain function from a valid request to a result."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Body, Query, Response
 from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
-from regline.api.schemas import queries, requests
-from regline.estimation.core.inference import Options
-from regline.estimation.diagnostics import description, diagnosis
-from regline.estimation.methods import ar1, calibration, groups, moments, prediction
-from regline.estimation.methods.fit import fit as fit_line
-from regline.estimation.resampling import bootstrap, simulation
+from regline import estimation
+from regline.api import uploads
+from regline.api.schemas import files, models, moments, samples
+from regline.api.schemas.samples import options_of
+from regline.api.schemas.simulation import SimulateRequest
+from regline.estimation.diagnostics.description import Description
+from regline.estimation.diagnostics.diagnosis import Diagnosis
+from regline.estimation.methods import moments as from_moments
+from regline.estimation.methods.ar1 import Ar1Fit
+from regline.estimation.methods.calibration import Calibration
+from regline.estimation.methods.groups import GroupedFit
+from regline.estimation.methods.prediction import Prediction
+from regline.estimation.resampling import simulation
+from regline.estimation.resampling.bootstrap import Bootstrap
 from regline.estimation.results import Fit
+from regline.formats import frames
 from regline.formats import report as text_report
-from regline.formats.options import CsvColumns, CsvSample, Reading, TooManyRows
-from regline.serving.limits import Demand, too_many_rows
-from regline.serving.pipeline import Handler, Upload
+from regline.formats.images import ImageFormat
+from regline.formats.tables.reading import CsvColumns, TableFormat
+from regline.serving.pipeline import Handler, Upload, costs_more
 from regline.serving.replies import Reply
+from regline.serving.route import GuardedRoute
 
-router = APIRouter()
+router = APIRouter(route_class=GuardedRoute, generate_unique_id_function=lambda route: route.name)
 
 _Handler = TypeVar("_Handler", bound=Handler)
-CsvFile = Annotated[
+File = Annotated[
     Upload,
     GetPydanticSchema(lambda *_: core_schema.str_schema()),
-    Body(media_type="text/csv", title="File", examples=["x,y\n1,2.1\n2,3.9\n3,6.2\n4,7.8\n"]),
+    Body(
+        media_type="text/csv",
+        title="File",
+        description="A text table, Parquet or Arrow, gzipped or not, whatever the Content-Type.",
+        examples=["x,y\n1,2.1\n2,3.9\n3,6.2\n4,7.8\n"],
+    ),
 ]
 
 
-def post(path: str, tag: str, **options: Any) -> Callable[[_Handler], _Handler]:
+def post_for_bytes(path: str, what: str, *media_types: str) -> Callable[[_Handler], _Handler]:
+    """A route whose answer is not JSON."""
+    schema = {"type": "string"} | ({} if media_types == ("text/plain",) else {"format": "binary"})
+    content = {media_type: {"schema": schema} for media_type in media_types}
+    responses: dict[int | str, dict[str, object]] = {200: {"description": what, "content": content}}
     return router.post(
-        path, tags=[tag], generate_unique_id_function=lambda route: route.name, **options
+        path, tags=["files"], response_model=None, response_class=Response, responses=responses
     )
 
 
-@post("/v1/fit", "fit")
-def fit(request: requests.FitRequest) -> Fit:
-    """Fit a line by least squares, with inference that is robust to unequal error variance."""
-    sample = request.sample()
-    return fit_line(sample, request.options(sample, request.at))
+@router.post("/v1/fit", tags=["fit"])
+def fit(request: samples.FitRequest) -> Fit:
+    """Fit a line by least squares, with intervals that allow for unequal variance, leverage,
+    clusters and serial correlation."""
+    return estimation.fit(request.sample(), options_of(request))
 
 
-@post("/v1/fit/groups", "fit")
-def fit_groups(request: requests.GroupsRequest) -> groups.GroupedFit:
+@router.post("/v1/fit/groups", tags=["fit"])
+def fit_groups(request: samples.GroupsRequest) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
-    sample = request.sample()
-    return groups.fit_groups(sample, request.groups, request.options(sample, request.at))
+    options, reference = options_of(request), _text(request.reference)
+    return estimation.fit_groups(request.sample(), request.labels(), options, reference)
 
 
-@post("/v1/fit/moments", "fit")
-def fit_moments(request: requests.MomentsRequest) -> Fit:
-    """Fit a line, with classical inference, from the SQL moments of data too large to send."""
-    return moments.fit_moments(
-        moments.Moments(*request.partitions.T),
-        Options(intercept=request.intercept, confidence=request.confidence, at=request.at),
-        x_offset=request.x_offset,
-        y_offset=request.y_offset,
-        x_name=request.x_name,
-        y_name=request.y_name,
-    )
+def _text(label: str | int | None) -> str | None:
+    return None if label is None else str(label)
 
 
-@post("/v1/fit/ar1", "fit")
-def fit_ar1(request: requests.Ar1Request) -> ar1.Ar1Fit:
+@router.post("/v1/fit/moments", tags=["fit"])
+def fit_moments(request: moments.MomentsRequest) -> Fit:
+    """Fit a line from the SQL moments of data too large to send."""
+    how = options_of(request), request.origin(), request.covariance
+    return from_moments.fit_moments(request.partitions, *how)
+
+
+@router.post("/v1/fit/groups/moments", tags=["fit"])
+def fit_group_moments(request: moments.GroupMomentsRequest) -> GroupedFit:
+    """Fit one line for each group, from the SQL moments of its partitions."""
+    how = options_of(request), request.origin(), request.covariance, _text(request.reference)
+    parts, labels = request.partitions
+    return from_moments.fit_grouped_moments(parts, labels, *how)
+
+
+@router.post("/v1/fit/ar1", tags=["fit"])
+def fit_ar1(request: samples.Ar1Request) -> Ar1Fit:
     """Fit a time series whose errors are AR(1), by feasible GLS (iterated Prais–Winsten)."""
-    options = Options(request.intercept, confidence=request.confidence, per_row=request.per_row)
-    return ar1.fit_ar1(request.sample(), options)
+    return estimation.fit_ar1(request.sample(), options_of(request))
 
 
-@post("/v1/predict", "models")
-def predict(request: requests.PredictRequest) -> prediction.Prediction:
+@router.post("/v1/predict", tags=["models"])
+def predict(request: models.PredictRequest) -> Prediction:
     """Predict from a stored model, with intervals, and give the effect of a change in x."""
-    return prediction.predict(**dict(request))
+    return estimation.predict(**dict(request))
 
 
-@post("/v1/calibrate", "models")
-def calibrate(request: requests.CalibrateRequest) -> calibration.Calibration:
+@router.post("/v1/calibrate", tags=["models"])
+def calibrate(request: models.CalibrateRequest) -> Calibration:
     """Estimate x from an observed y, by inverting a stored model's prediction interval."""
-    return calibration.calibrate(**dict(request))
+    return estimation.calibrate(**dict(request))
 
 
-@post("/v1/describe", "analysis")
-def describe(request: requests.DescribeRequest) -> description.Description:
+@router.post("/v1/describe", tags=["analysis"])
+def describe(request: samples.DescribeRequest) -> Description:
     """Summarise x and y, their covariance and correlation, and the mean of y at each x."""
-    given = request.probabilities
-    return description.describe(
-        request.sample(), description.PROBABILITIES if given is None else given
-    )
+    given = () if request.probabilities is None else (request.probabilities,)
+    return estimation.describe(request.sample(), *given)
 
 
-@post("/v1/diagnose", "analysis")
-def diagnose(request: requests.DiagnoseRequest) -> diagnosis.Diagnosis:
+@router.post("/v1/diagnose", tags=["analysis"])
+def diagnose(request: samples.DiagnoseRequest) -> Diagnosis:
     """Test the model, measure each row's influence, and judge the least squares assumptions."""
-    return diagnosis.diagnose(
+    return estimation.diagnose(
         request.sample(),
         intercept=request.intercept,
         ordered=request.ordered,
@@ -102,10 +124,10 @@ def diagnose(request: requests.DiagnoseRequest) -> diagnosis.Diagnosis:
     )
 
 
-@post("/v1/bootstrap", "analysis", name="bootstrap")
-def resample(request: requests.BootstrapRequest) -> bootstrap.Bootstrap:
+@router.post("/v1/bootstrap", tags=["analysis"])
+def bootstrap(request: samples.BootstrapRequest) -> Bootstrap:
     """Estimate the sampling distribution by resampling rows, with BCa intervals."""
-    return bootstrap.bootstrap(
+    return estimation.bootstrap(
         request.sample(),
         intercept=request.intercept,
         confidence=request.confidence,
@@ -114,8 +136,8 @@ def resample(request: requests.BootstrapRequest) -> bootstrap.Bootstrap:
     )
 
 
-@post("/v1/simulate", "analysis")
-def simulate(request: requests.SimulateRequest) -> simulation.Simulation:
+@router.post("/v1/simulate", tags=["analysis"])
+def simulate(request: SimulateRequest) -> simulation.Simulation:
     """Draw the sampling distribution of the estimator under a population that you describe."""
     return simulation.simulate(
         request.described(),
@@ -126,64 +148,67 @@ def simulate(request: requests.SimulateRequest) -> simulation.Simulation:
     )
 
 
-def _read(file: Upload, reading: Reading, lags: int | None = None) -> CsvSample:
+@router.post("/v1/fit/csv", tags=["files"])
+def fit_csv(file: File, query: Annotated[files.FitCsvQuery, Query()]) -> Fit:
+    """Fit a line through two columns of a file, as it was saved or published."""
+    with uploads.fitting(file, query) as (_, sample):
+        return estimation.fit(sample, options_of(query))
+
+
+@router.post("/v1/sample/csv", tags=["files"], response_model=files.CsvSample)
+def sample_csv(file: File, query: Annotated[files.SampleCsvQuery, Query()]) -> dict[str, object]:
+    """Read a file into a JSON sample, ready to pipe into another route."""
+    return uploads.sample_fields(uploads.read(file, query), query)
+
+
+@router.post("/v1/columns/csv", tags=["files"])
+def columns_csv(file: File, query: Annotated[files.ReadingQuery, Query()]) -> CsvColumns:
+    """List the columns and the first rows of a file, as the other file routes would find them."""
     from regline.formats.tables import reader
 
-    try:
-        table = reader.read(file.content, reading, file.settings.max_rows)
-    except TooManyRows:
-        raise too_many_rows(file.settings) from None
-    Demand(rows=len(table.x), lags=lags or 0, texts=table.texts()).require_within(file.settings)
-    return table
+    return reader.list_columns(file.content, query.reading(), uploads.allowance(file))
 
 
-@post("/v1/fit/csv", "files")
-def fit_csv(file: CsvFile, query: Annotated[queries.FitCsvQuery, Query()]) -> Fit:
-    """Fit a line through two columns of a CSV file, as a spreadsheet or an export saved it."""
-    sample = _read(file, query.reading(), query.lags).sample()
-    sample.x_name, sample.y_name = query.x_name or sample.x_name, query.y_name or sample.y_name
-    return fit_line(sample, query.options(sample))
+_TABLES = [each.media_type for each in TableFormat]
 
 
-@post("/v1/sample/csv", "files", response_model=CsvSample)
-def sample_csv(file: CsvFile, query: Annotated[queries.SampleCsvQuery, Query()]) -> dict[str, Any]:
-    """Read a CSV file into a JSON sample, ready to pipe into another route."""
-    return _read(file, query.reading()).fields()
+@post_for_bytes("/v1/table/fits", "One row for each group", *_TABLES)
+def table_fits(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply:
+    """Fit a line for each group of a file, and answer with a table of the fits."""
+    from regline.formats.tables.writer import write
+
+    with uploads.fitting(file, query) as (table, sample):
+        lines = uploads.fit_table(table, sample, query, per_row=False)
+    keys = frames.NO_GROUP if table.group_keys is None else table.group_keys[lines.grouping.kept]
+    kind = query.format or table.format
+    columns = frames.fits_table(lines, options_of(query))
+    return Reply(kind.media_type, write({"group": keys, **columns}, kind))
 
 
-@post("/v1/columns/csv", "files")
-def columns_csv(file: CsvFile) -> CsvColumns:
-    """List the columns of a CSV file, as the other CSV routes would find them."""
-    from regline.formats.tables import reader
+@post_for_bytes("/v1/table/rows", "One row for each of the input", *_TABLES)
+def table_rows(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply:
+    """Fit a line, or one for each group, and give each row's predicted value and residual."""
+    from regline.formats.tables.writer import write
 
-    return reader.list_columns(file.content)
-
-
-def _returns(description: str, schema: dict[str, str], *media_types: str) -> dict[str, Any]:
-    content = {media_type: {"schema": schema} for media_type in media_types}
-    return {
-        "response_model": None,
-        "response_class": Response,
-        "responses": {200: {"description": description, "content": content}},
-    }
+    with uploads.fitting(file, query) as (table, sample):
+        lines = uploads.fit_table(table, sample, query, per_row=True)
+    kind = query.format or table.format
+    return Reply(kind.media_type, write({**frames.rows_table(lines)}, kind))
 
 
-@post("/v1/report", "files", **_returns("The report", {"type": "string"}, "text/plain"))
-def report(request: requests.FitRequest) -> Reply:
+@post_for_bytes("/v1/report", "The report", "text/plain")
+@costs_more(samples.examined)
+def report(request: samples.FitRequest) -> Reply:
     """Write the whole analysis as plain text, for a terminal."""
-    sample = request.sample()
-    text = text_report.write(sample, request.options(sample, request.at))
-    return Reply("text/plain; charset=utf-8", [text.encode()])
+    text = text_report.write(request.sample(), options_of(request))
+    return Reply("text/plain; charset=utf-8", text.encode())
 
 
-_IMAGE = {"type": "string", "format": "binary"}
-
-
-@post("/v1/plot", "files", **_returns("The image", _IMAGE, "image/svg+xml", "image/png"))
-def plot(request: requests.FitRequest, query: Annotated[queries.PlotQuery, Query()]) -> Reply:
+@post_for_bytes("/v1/plot", "The image", *(each.media_type for each in ImageFormat))
+@costs_more(samples.examined)
+def plot(request: samples.FitRequest, query: Annotated[files.PlotQuery, Query()]) -> Reply:
     """Draw the fit, its residuals, their normal Q-Q plot, or each row's influence."""
     from regline.formats import plots
 
-    sample = request.sample()
-    image = plots.draw(sample, request.options(sample, request.at), query.kind, query.format)
-    return Reply(query.format.media_type, [image])
+    image = plots.draw(request.sample(), options_of(request), query.kind, query.format, query.width)
+    return Reply(query.format.media_type, image)

@@ -1,0 +1,110 @@
+"""From an uploaded file to a sample, within the request's budget, and back to the file's lines."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from regline.api.schemas.fields import Missing
+from regline.api.schemas.files import FitCsvQuery, ReadingQuery, SampleCsvQuery, TableQuery
+from regline.api.schemas.samples import options_of
+from regline.estimation.axis import microseconds
+from regline.estimation.errors import Refusal, invalid
+from regline.estimation.methods.groups import GroupLines, fit_lines
+from regline.estimation.sample import Labels, Sample
+from regline.formats.tables.reading import Allow, Table
+from regline.serving import cost
+from regline.serving.cost import Cost, Work
+from regline.serving.pipeline import Upload
+
+_ROW = Cost(400e-9, 220)
+_MOST_COLUMNS_ASKED = 100
+
+
+def allowance(file: Upload) -> Allow:
+    def allow(rows: int, size: int) -> None:
+        if size > file.budget.settings.max_body_bytes:
+            raise cost.too_many_bytes(file.budget.settings)
+        file.budget.allow_work(Work(rows, _ROW.plus(Cost(2e-9, 3), size / max(rows, 1))))
+
+    return allow
+
+
+def read(file: Upload, query: ReadingQuery) -> Table:
+    from regline.formats.tables import reader
+
+    table = reader.read(file.content, query.reading(), allowance(file))
+    for name, length in (
+        ("x_name", len(table.x_name)),
+        ("y_name", len(table.y_name)),
+        ("groups" if table.groups else "clusters", table.longest_label),
+    ):
+        cost.require_short(name, length, file.budget.settings)
+    return table
+
+
+@contextmanager
+def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
+    """The file's sample. A refusal of one of its rows is given the file's own line."""
+    table = read(file, query)
+    names = {"x_name": query.x_name or table.x_name, "y_name": query.y_name or table.y_name}
+    work = Work(len(table.y), _ROW, texts={name: [text] for name, text in names.items()})
+    file.budget.allow_work(query.asked(work, len(table.groups.keys) if table.groups else 0))
+    try:
+        yield (
+            table,
+            Sample(
+                table.x,
+                table.y,
+                table.weights,
+                clusters=table.clusters,
+                drop_missing=query.missing is Missing.DROP,
+                time_unit=table.time_unit,
+                **names,  # type: ignore[arg-type]
+                **query.measures(),  # type: ignore[arg-type]
+            ),
+        )
+    except Refusal as refusal:
+        match refusal.faults:
+            case [(("x" | "y" | "weights" | "clusters" as role, int(row)), cause), *_]:
+                place, line = table.place(role, row)
+                raise Refusal(refusal.code, f"{place}: {cause}", (role,), line=line) from None
+        raise
+
+
+def fit_table(table: Table, sample: Sample, query: TableQuery, *, per_row: bool) -> GroupLines:
+    """Without groups, the whole file is one, and its error is the request's."""
+    options = options_of(query)
+    options.per_row = per_row
+    for name, values in query.given(("at", "at_times", "at_y")).items():
+        if np.size(values) > _MOST_COLUMNS_ASKED:  # type: ignore[arg-type]
+            raise invalid(name, f"A table takes at most {_MOST_COLUMNS_ASKED} values of {name}.")
+    if table.groups is not None:
+        return fit_lines(sample, table.groups, options, query.reference)
+    if query.reference is not None:
+        raise invalid("reference", "reference names a group, so it needs groups.")
+    return GroupLines.alone(sample, options)
+
+
+def sample_fields(table: Table, query: SampleCsvQuery) -> dict[str, object]:
+    """Those of a `CsvSample` that are present."""
+
+    def texts(labels: Labels | None) -> object:
+        return labels and np.array(list(labels.keys), object)[labels.codes]
+
+    x: object = table.x
+    if table.time_unit and table.x.dtype.kind == "M":
+        x = microseconds(table.x.view("datetime64[us]")) / table.time_unit.microseconds
+    fields = {
+        "x": x,
+        "y": table.y,
+        "x_name": table.x_name,
+        "y_name": table.y_name,
+        "weights": table.weights,
+        "clusters": texts(table.clusters),
+        "groups": texts(table.groups),
+        "missing": query.missing if query.missing is Missing.DROP else None,
+        "time_unit": table.time_unit,
+        **query.measures(),
+    }
+    return {name: value for name, value in fields.items() if value is not None}
