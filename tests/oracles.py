@@ -67,3 +67,31 @@ def hard_samples(seed, n=40):
 def close(expected, tolerance):
     """A relative comparison only: pytest's default absolute slack would pass any tiny number."""
     return pytest.approx(expected, rel=tolerance, abs=0, nan_ok=True)
+
+
+def exact_jackknife(x, y, weights=None, parts=None, intercept=True):
+    """A function that gives v, a and K for the line at any x, or for the slope at None.
+
+    Each refit is a linear map of y, so v² is a quadratic form whose moments are traces.
+    """
+    x, y = ([Fraction(float(v)) for v in column] for column in (x, y))
+    w = [Fraction(1)] * len(x) if weights is None else [Fraction(float(v)) for v in weights]
+    parts = list(range(len(x)) if parts is None else parts)
+
+    def pulls(left_out, at):
+        kept = [wi * (part != left_out) for wi, part in zip(w, parts, strict=True)]
+        mean = np.dot(kept, x) / sum(kept) * intercept
+        dx = np.array(x) - mean
+        slope = kept * dx / np.dot(kept, dx * dx)
+        level = np.array(kept) / sum(kept) * intercept
+        return slope if at is None else level + slope * (Fraction(at) - mean)
+
+    def moments(at):
+        whole = pulls(None, at)
+        shifts = np.array([pulls(part, at) - whole for part in set(parts)])
+        gram = (shifts / w) @ shifts.T
+        mean, variance = np.trace(gram), (gram * gram).sum()
+        v = math.sqrt(((shifts @ y) ** 2).sum())
+        return [v, math.sqrt(mean / (whole * whole / w).sum()), float(mean * mean / variance)]
+
+    return moments

@@ -1,6 +1,7 @@
 # Writes reference.json, the values that R gives, from the project's root:
 #   Rscript tests/data/reference.R
-# It needs sandwich, lmtest and jsonlite. cars, LakeHuron and anscombe are R's own data sets.
+# It needs sandwich, lmtest, robustbase, MASS and jsonlite. cars, LakeHuron and anscombe are R's
+# own data sets; starsCYG is robustbase's, and phones and Animals are MASS's.
 library(sandwich)
 library(lmtest)
 
@@ -68,7 +69,20 @@ analyse <- function(s) {
 }
 
 sets <- lapply(1:4, function(i) list(x = anscombe[[i]], y = anscombe[[i + 4]]))
+resistant <- function(s, outliers = integer()) {
+  set.seed(1)
+  formula <- if (isFALSE(s$intercept)) y ~ 0 + x else y ~ x
+  m <- robustbase::lmrob(formula, data.frame(s[c("x", "y")]), weights = s$weights)
+  list(sample = s, coefficients = I(unname(coef(m))), outliers = I(outliers - 1))
+}
+stars <- robustbase::starsCYG
+robust <- list(
+  stars = resistant(list(x = stars$log.Te, y = stars$log.light), c(11, 20, 30, 34)),
+  phones = resistant(list(x = MASS::phones$year, y = MASS::phones$calls), 15:20),
+  animals = resistant(list(x = log(MASS::Animals$body), y = log(MASS::Animals$brain)), c(6, 16, 26)),
+  cars = resistant(braking), weighted = resistant(samples$weighted), origin = resistant(samples$origin)
+)
 jsonlite::write_json(
-  list(made_by = R.version.string, fits = lapply(samples, analyse), anscombe = sets),
+  list(made_by = R.version.string, fits = lapply(samples, analyse), anscombe = sets, resistant = robust),
   "tests/data/reference.json", auto_unbox = TRUE, digits = I(17)
 )

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from regline.estimation.core.inference import Options
 from regline.estimation.errors import Refusal
 from regline.estimation.methods.ar1 import fit_ar1
+from regline.estimation.options import Options
 from regline.estimation.sample import Sample
 from tests.oracles import R, close
 

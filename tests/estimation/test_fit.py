@@ -8,9 +8,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from regline.estimation.core.covariance import Covariance, default_lags
-from regline.estimation.core.inference import Options
 from regline.estimation.errors import Refusal
 from regline.estimation.methods.fit import fit
+from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Sample
 from tests.oracles import CALIFORNIA, R, close, exact_fit, hard_samples
 
@@ -22,7 +22,7 @@ def codes(result):
 
 
 def assert_exact(x, y, weights=None, intercept=True):
-    result = fit(Sample(x, y, weights), Options(intercept))
+    result = fit(Sample(x, y, weights), Options(intercept, ordered=False))
     exact = exact_fit(x, y, weights, intercept)
     assert not result.warnings
     for name, coefficient in vars(result.coefficients).items():
@@ -117,7 +117,7 @@ def test_shift_scale_and_row_order_do_not_matter(seed, shift, power):
 
 
 @pytest.mark.parametrize("name", R["fits"])
-@pytest.mark.parametrize("covariance", Covariance)
+@pytest.mark.parametrize("covariance", [each for each in Covariance if each != "jackknife"])
 def test_every_covariance_matches_r(name, covariance):
     frozen = R["fits"][name]
     rows = frozen["sample"]
@@ -138,7 +138,7 @@ def test_tests_and_intervals_match_statsmodels():
     x, y = CALIFORNIA["x"], CALIFORNIA["y"]
     peer = sm.OLS(y, sm.add_constant(x))
     robust = peer.fit(cov_type="HC3", use_t=True)
-    result = fit(Sample(x, y), Options(confidence=0.9))
+    result = fit(Sample(x, y), Options(covariance="hc3", confidence=0.9))
     for i, c in enumerate(vars(result.coefficients).values()):
         assert c.p_value == close(robust.pvalues[i], 1e-9)
         assert [c.ci_lower, c.ci_upper] == close(list(robust.conf_int(0.1)[i]), 1e-12)
@@ -171,7 +171,7 @@ def test_a_line_through_whole_numbers_is_exact(x, seed):
         ([0.1, 0.1, 0.1, 7], [1, 3, 2, 6], "leverage_one"),
     ],
 )
-@pytest.mark.parametrize("covariance", ["hc0", "hc3", "newey_west"])
+@pytest.mark.parametrize("covariance", ["jackknife", "hc0", "hc3", "newey_west"])
 def test_undefined_inference_is_nan_with_its_reason(x, y, code, covariance):
     result = fit(
         Sample(x, y, [0.3, 1.1, 2.9, 7][: len(x)]), Options(covariance=Covariance(covariance))

@@ -1,16 +1,17 @@
 import json
 
 import numpy as np
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regline.estimation.core.covariance import Covariance
-from regline.estimation.core.inference import Options
 from regline.estimation.errors import Refusal
 from regline.estimation.methods.fit import fit
 from regline.estimation.methods.groups import fit_groups
+from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Sample
-from regline.serving.replies import encode
+from regline.formats.json.encoding import encode
 from tests.oracles import close
 
 
@@ -24,39 +25,22 @@ def flat(value, path=""):
 def assert_same(ours, theirs, tolerance):
     """But for what is noise by design (the low parts) or numbered by request (rows)."""
     ours, theirs = (flat(json.loads(encode(fit))) for fit in (ours, theirs))
-    skipped = ("_low", "/rows/", "/waist", "/equation")
+    skipped = ("_low", "/rows/", "/waist", "/equation", "/adjustment")
     for path in ours | theirs:
         if not path.startswith(("/predicted", "/resid")) and not any(s in path for s in skipped):
             value = theirs[path]
             assert ours[path] == (close(value, tolerance) if type(value) is float else value), path
 
 
-@given(
-    st.integers(0, 2**32),
-    st.sampled_from(Covariance),
-    st.booleans(),
-    st.booleans(),
-    st.booleans(),
-)
-def test_a_groups_fit_is_that_of_its_rows_alone(seed, covariance, intercept, weighted, drop):
-    rng = np.random.default_rng(seed)
-    labels = rng.permutation(np.repeat(np.arange(12), rng.integers(1, 9, 12)))
-    n = len(labels)
-    x, y = rng.integers(0, 4, n) * 1.1, rng.normal(size=n)
-    y[labels == 0] = 0.7
-    y[rng.integers(n, size=3)] = np.nan
-    weights = rng.choice([0, 0.5, 1, 3], n) if weighted else None
-    clusters = rng.integers(0, 4, n) if covariance == "cluster" else None
-    lags = 2 if covariance == "newey_west" and seed % 2 else None
-    options = Options(intercept, covariance, lags, at=np.array([0.5, 9.0]))
-
+def assert_each_is_its_own_fit(labels, options, x, y, weights=None, clusters=None, **more):
     def sample(rows):
         named = None if clusters is None else Labels.of(clusters[rows].tolist())
         w = None if weights is None else weights[rows]
-        return Sample(x[rows], y[rows], w, clusters=named, drop_missing=drop)
+        return Sample(x[rows], y[rows], w, clusters=named, **more)
 
     result = fit_groups(sample(slice(None)), Labels.of(labels.tolist()), options)
     assert [group.key for group in result.groups] == [str(k) for k in dict.fromkeys(labels)]
+    assert json.loads(encode(result.groups)) == json.loads(encode(list(result.groups)))
     for group in result.groups:
         rows = np.flatnonzero(labels == int(group.key))
         try:
@@ -71,8 +55,87 @@ def test_a_groups_fit_is_that_of_its_rows_alone(seed, covariance, intercept, wei
         np.testing.assert_allclose(result.predicted[rows], alone.predicted, atol=1e-12)
         np.testing.assert_allclose(result.residuals[rows], alone.residuals, atol=1e-12)
         for ours, theirs in zip(group.fit.warnings, alone.warnings, strict=True):
-            by_row = ours.code in ("rows_dropped", "leverage_one")
+            by_row = ours.code in ("rows_dropped", "leverage_one", "degenerate_covariance")
             assert ours.rows == (list(rows[theirs.rows]) if by_row else theirs.rows)
+
+
+def small_groups(seed):
+    """Of 1 to 8 rows, with so few values of x that some are degenerate, and one constant y."""
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.repeat(np.arange(12), rng.integers(1, 9, 12)))
+    x, y = rng.integers(0, 4, len(labels)) * 1.1, rng.normal(size=len(labels))
+    y[labels == 0] = 0.7
+    return rng, labels, x, y
+
+
+seeds = given(st.integers(0, 2**32))
+few = settings(max_examples=12)
+
+
+@pytest.mark.parametrize("covariance", sorted(set(Covariance) - {"cluster"}))
+@pytest.mark.parametrize("intercept", [True, False])
+@few
+@seeds
+def test_a_groups_fit_is_that_of_its_rows_alone(covariance, intercept, seed):
+    _, labels, x, y = small_groups(seed)
+    assert_each_is_its_own_fit(labels, Options(intercept, covariance), x, y)
+
+
+@pytest.mark.parametrize("covariance", ["cluster", "jackknife"])
+@few
+@seeds
+def test_with_clusters(covariance, seed):
+    rng, labels, x, y = small_groups(seed)
+    clusters = rng.integers(0, 4, len(x))
+    assert_each_is_its_own_fit(labels, Options(covariance=covariance), x, y, clusters=clusters)
+
+
+@few
+@seeds
+def test_with_lags_that_some_groups_are_too_short_for(seed):
+    _, labels, x, y = small_groups(seed)
+    assert_each_is_its_own_fit(labels, Options(covariance="newey_west", lags=2), x, y)
+
+
+@few
+@seeds
+def test_with_weights(seed):
+    rng, labels, x, y = small_groups(seed)
+    weights = rng.choice([0, 0.5, 1, 3], len(x))
+    assert_each_is_its_own_fit(labels, Options(at=[0.5]), x, y, weights)
+
+
+@pytest.mark.parametrize("drop", [True, False])
+@few
+@seeds
+def test_with_missing_values(drop, seed):
+    rng, labels, x, y = small_groups(seed)
+    y[rng.integers(len(y), size=5)] = np.nan
+    assert_each_is_its_own_fit(labels, Options(), x, y, drop_missing=drop)
+
+
+@few
+@seeds
+def test_with_predictions_and_calibration(seed):
+    _, labels, x, y = small_groups(seed)
+    assert_each_is_its_own_fit(labels, Options(at=[0.5, 9.0], at_y=[0.3, 40]), x, y)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize("rows_at_once", [100, 10**6])
+def test_series_of_which_only_some_are_correlated(monkeypatch, timed, rows_at_once):
+    monkeypatch.setattr("regline.estimation.methods.groups._ROWS_AT_ONCE", rows_at_once)
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(np.repeat(np.arange(9), [5, 20, 20, 33, 50, 64, 90, 200, 301]))
+    x = np.arange(len(labels)) * 1.0
+    y = rng.normal(size=len(x)) + 3 * (labels % 2) * np.sin(x / 60)
+    rows, unit = (rng.permutation(len(x)), "day") if timed else (slice(None), None)
+    x = x // 4 if timed else x
+    assert_each_is_its_own_fit(labels[rows], Options(), x[rows], y[rows], time_unit=unit)
+
+
+def test_no_rows_make_no_groups():
+    assert encode(fit_groups(Sample([], []), Labels.of([]), Options(at=[1])).groups) == b"[]"
 
 
 def test_long_groups_on_timestamps_keep_their_digits():

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from regline.estimation.core.covariance import Covariance
-from regline.estimation.core.inference import Options
 from regline.estimation.methods.calibration import calibrate
 from regline.estimation.methods.fit import fit
 from regline.estimation.methods.prediction import predict
+from regline.estimation.options import Options
 from regline.estimation.sample import Sample
 from tests.oracles import R, close, exact_fit, hard_samples
 
@@ -23,7 +23,7 @@ def test_a_prediction_among_timestamps_is_the_intercept_measured_from_there():
     x, y = hard_samples(0)["microseconds since 1970"]
     at = x[0] + 200
     exact = exact_fit(x - at, y)
-    result = predict(fit(Sample(x, y)).model, [at], changes=[-2])
+    result = predict(fit(Sample(x, y), Options(ordered=False)).model, [at], changes=[-2])
     assert result.predicted[0] == close(exact["intercept"], 1e-15)
     assert result.std_error[0] == close(exact["intercept_std_error"], 1e-13)
     assert result.effects[0].std_error == close(2 * exact["slope_std_error"], 1e-13)
@@ -48,7 +48,9 @@ def test_a_weighted_model_needs_weights_for_a_new_observation():
     ],
 )
 def test_calibration_is_the_set_whose_prediction_interval_holds_y(y, observed, kind, sign, unit):
-    model = fit(Sample(sign * np.arange(1, 6) / unit, np.multiply(y, unit))).model
+    model = fit(
+        Sample(sign * np.arange(1, 6) / unit, np.multiply(y, unit)), Options(covariance="hc3")
+    ).model
     estimate = calibrate(model, [observed * unit], weights=[3]).estimates[0]
     assert estimate.kind == kind
     assert predict(model, [estimate.x]).predicted[0] == close(observed * unit, 1e-14)

@@ -1,0 +1,74 @@
+"""Called from Python, the layer checks its own input, and what it returns cannot be changed."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from regline.estimation import Options, Refusal, Sample, bootstrap, describe, fit, predict
+from tests.oracles import close, exact_fit
+
+X, Y = [1, 2, 3, 4], [1, 3, 2, 5]
+DATES = np.array(["2026-01-01", "NaT", "2026-01-03", "2026-01-05"], "datetime64[D]")
+MODEL = fit(Sample(X, Y)).model
+
+
+@pytest.mark.parametrize(
+    ("call", "place"),
+    [
+        (lambda: fit(Sample(DATES, Y)), ("x", 1)),
+        (lambda: fit(Sample(np.ma.masked_equal(X, 3), Y)), ("x", 2)),
+        (lambda: Sample(X, DATES), ("y",)),
+        (lambda: Sample(list(DATES), Y), ("x",)),
+        (lambda: Sample(DATES - DATES[0], Y), ("x",)),
+        (lambda: Sample(["1", "2", "3", "4"], Y), ("x",)),
+        (lambda: Sample(np.add(X, 1j), Y), ("x",)),
+        (lambda: Sample([X, X], [Y, Y]), ("x",)),
+        (lambda: Sample(X, Y, x_transform="sqrt"), ("x_transform",)),
+        (lambda: Options(confidence=95), ("confidence",)),
+        (lambda: Options(covariance="hc4"), ("covariance",)),
+        (lambda: Options(covariance="newey_west", lags=-1), ("lags",)),
+        (lambda: predict(MODEL, [1], confidence=0), ("confidence",)),
+        (lambda: predict(MODEL, [np.nan]), ("x", 0)),
+        (lambda: bootstrap(Sample(X, Y), confidence=95), ("confidence",)),
+        (lambda: bootstrap(Sample(X, Y), replications=0), ("replications",)),
+        (lambda: describe(Sample(X, Y), [50]), ("probabilities",)),
+    ],
+)
+def test_bad_input_is_refused_by_name(call, place):
+    with pytest.raises(Refusal) as refused:
+        call()
+    assert refused.value.faults[0][0] == place
+
+
+def test_a_fit_is_immutable():
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        MODEL.slope = 0
+
+
+@pytest.mark.parametrize("large", [1e6, 2147483647, 1e12])
+@pytest.mark.parametrize("weights", [None, [0.3, 1.1, 2.9, 7, 1, 2]])
+def test_the_other_rows_keep_their_digits_beside_a_large_value(large, weights):
+    x, y = [0, 0, 0, 1, 1, 1], [1.1, 2.3, 3.7, 5, 6, large]
+    result, exact = fit(Sample(x, y, weights)), exact_fit(x, y, weights)
+    assert result.coefficients.intercept.estimate == close(exact["intercept"], 1e-14)
+    assert list(result.residuals) == close(list(exact["residuals"]), 1e-13)
+    assert predict(result.model, [0]).predicted[0] == close(exact["intercept"], 1e-14)
+
+
+@pytest.mark.parametrize("method", [fit, bootstrap])
+@pytest.mark.parametrize("fill", [1e20, 9.99e37, -3.4e38])
+@pytest.mark.parametrize("rows", [[5], [1, 4]])
+def test_a_fill_value_is_refused_by_row(method, fill, rows):
+    y = np.array([1.0, 2, 3, 5, 6, 7])
+    y[rows] = fill
+    with pytest.raises(Refusal) as refused:
+        method(Sample([0, 0, 0, 1, 1, 1], y))
+    assert refused.value.code == "insufficient_precision"
+    assert [place for place, _ in refused.value.faults] == [("y", row) for row in rows]
+
+
+@pytest.mark.parametrize("y", [2.0 ** np.arange(90), np.sin(np.arange(90) * np.pi / 2)])
+def test_a_wide_range_or_rounded_zeros_are_not_fill_values(y):
+    x = np.arange(90)
+    assert fit(Sample(x, y)).coefficients.slope.estimate == close(exact_fit(x, y)["slope"], 1e-14)
