@@ -23,7 +23,16 @@ from benchmarks.harness import (
 from tests.service import serve
 
 # The options that the regline command gives uvicorn.
-PEERS = (sys.executable, "-m", "uvicorn", "benchmarks.peers:app", "--http", "zttp", "--ws", "none")
+PEERS = (
+    sys.executable,
+    "-m",
+    "uvicorn",
+    "benchmarks.peers:app",
+    "--http",
+    "httptools",
+    "--ws",
+    "none",
+)
 PEER_OPTIONS = ("--no-access-log", "--no-proxy-headers", "--no-server-header")
 SIZES = (20, 1_000, 100_000, 1_000_000)
 XY = "?x=x&y=y"

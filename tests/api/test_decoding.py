@@ -6,8 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regline.api import routes
-from regline.serving import decoding, pipeline
-from regline.serving.replies import Reply, encode, encode_in_pieces
+from regline.formats.json import decoding
+from regline.formats.json.encoding import encode, encode_in_pieces
+from regline.serving import pipeline
+from regline.serving.cost import SHORT, Budget
+from regline.serving.replies import Reply
 from regline.settings import Settings
 
 TEXT = '{"x": [1, 2, 3], "y": [2, 4, 7.5], "x_name": "größe [m]"}'
@@ -65,6 +68,23 @@ def test_a_column_sent_twice_is_not_lost_in_silence(post):
     assert 'duplicate key "x"' in problem["detail"]
 
 
+@pytest.mark.parametrize("before", [0, 9000])
+@pytest.mark.parametrize("name", ["x", "x [m]"])
+def test_a_key_sent_twice_in_a_point_is_not_lost_in_silence(post, before, name):
+    points = '{"x": 1, "y": 2},' * before + '{"x": 2, "y": 3}, {"x": 3, "y": 5, "y": 50}'
+    problem = post("/v1/fit", f'{{"x_name": "{name}", "points": [{points}]}}', 400)
+    assert 'duplicate key "y"' in problem["detail"]
+
+
+def test_a_key_sent_twice_in_a_nested_object_is_not_lost_in_silence(post):
+    assert 'key "std"' in post("/v1/simulate", '{"x": {"std": 1, "std": 2}}', 400)["detail"]
+
+
+def test_a_bad_point_is_named_by_its_place_in_the_whole_list(post):
+    points = [{"x": 1, "y": 2}] * 9000 + [{"x": 1, "y": "2"}]
+    assert post("/v1/fit", {"points": points}, 422)["errors"][0]["pointer"] == "/points/9000/y"
+
+
 def test_a_key_with_a_nul_is_an_unknown_field(post):
     problem = post("/v1/fit", {"x\0": [1, 2], "y": [1, 3]}, 422)
     assert problem["errors"][0]["pointer"] == "/x\0"
@@ -93,10 +113,12 @@ bodies = st.fixed_dictionaries(
 
 
 def answer(body):
-    result = pipeline.answer(pipeline.Job(routes.fit, b"", False, "test"), body, Settings())
+    result = pipeline.answer(
+        pipeline.Job(routes.fit, b"", False, "test"), body, Budget(Settings(), SHORT)
+    )
     if isinstance(result, Reply):
         assert result.status in (400, 422)
-        return result.chunks[0]
+        return result.body
     assert b"".join(encode_in_pieces(result)) == encode(result)
     return encode(result)
 

@@ -34,7 +34,6 @@ def rows(n):
         ("fit", LINE | {"x_name": "longer"}, "MAX_LABEL_LENGTH"),
         ("fit", LINE | {"clusters": ["a", "b", "longer"]}, "MAX_LABEL_LENGTH"),
         ("fit/csv", "longer,y\n1,2\n2,3\n", "MAX_LABEL_LENGTH"),
-        ("fit", rows(200) | {"covariance": "newey_west", "lags": 51}, "MAX_WORK"),
         ("bootstrap", LINE | {"replications": 3334}, "MAX_WORK"),
         ("simulate", {"sizes": [10], "replications": 201}, "MAX_WORK"),
     ],

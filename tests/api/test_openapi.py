@@ -27,7 +27,7 @@ def test_every_number_is_a_double():
     assert [each for each in numbers if '"format": "double"' not in each] == []
 
 
-@pytest.mark.parametrize("path", [path for path in DOCUMENT["paths"] if path != "/healthz"])
+@pytest.mark.parametrize("path", [path for path in DOCUMENT["paths"] if path.startswith("/v1")])
 def test_every_example_succeeds(post, path):
     (content,) = DOCUMENT["paths"][path]["post"]["requestBody"]["content"].values()
     schema = content["schema"]

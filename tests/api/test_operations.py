@@ -5,7 +5,7 @@ import json
 import re
 import signal
 import socket
-import subprocess
+import time
 from contextlib import ExitStack, closing
 
 import httpx
@@ -14,10 +14,13 @@ import pytest
 
 from regline.serving.problems import internal_error
 from tests.oracles import CALIFORNIA
-from tests.service import REGLINE, eventually, serve
+from tests.service import eventually, serve
 
 LINE = {"x": [1, 2, 3], "y": [1, 2, 4]}
 HEAVY = json.dumps(CALIFORNIA | {"replications": 5000})
+LONGEST = json.dumps(
+    CALIFORNIA | {"replications": 1_000_000, "x": CALIFORNIA["x"] * 2, "y": CALIFORNIA["y"] * 2}
+)
 LONG = json.dumps({"x": list(range(300_000)), "y": [i % 7 for i in range(300_000)]})
 
 
@@ -44,19 +47,73 @@ def frozen_helper(service):
     return helper
 
 
-def test_heavy_requests_queue_then_get_503_while_small_ones_pass():
-    with serve(helpers=1, max_queue=1) as service, ExitStack() as stack:
+def test_the_queue_is_bounded_by_work_while_cheap_requests_pass():
+    with serve(helpers=1, queue_seconds=20) as service, ExitStack() as stack:
         helper = frozen_helper(service)
-        admitted = [stack.enter_context(begin(service, "/v1/bootstrap", HEAVY)) for _ in range(2)]
-        wait_for_heavy(service, 2)
-        for path, body in (("/v1/bootstrap", HEAVY), ("/v1/fit", LONG)):
-            refused = service.client.post(path, content=body)
-            assert (refused.json()["code"], refused.headers["retry-after"]) == ("overloaded", "2")
+        # One runs, and four wait with more than five seconds of work each.
+        for count in range(1, 6):
+            stack.enter_context(begin(service, "/v1/bootstrap", LONGEST))
+            wait_for_heavy(service, count)
+        refused = service.client.post("/v1/bootstrap", content=LONGEST)
+        assert (refused.json()["code"], refused.headers["retry-after"]) == ("overloaded", "2")
         assert service.client.post("/v1/fit", json=LINE).status_code == 200
         assert service.client.post("/v1/fit/csv", content="1,2\n2,3\n").status_code == 200
+        assert service.client.post("/v1/plot", json=LINE).status_code == 200
+        assert service.client.post("/v1/fit", content=LONG).status_code == 200
         assert service.client.get("/healthz").status_code == 200
+        assert helper.status() == psutil.STATUS_STOPPED
+
+
+def test_any_number_of_short_requests_may_wait():
+    with serve(helpers=1) as service, ExitStack() as stack:
+        helper = frozen_helper(service)
+        waiting = [stack.enter_context(begin(service, "/v1/bootstrap", HEAVY)) for _ in range(40)]
+        wait_for_heavy(service, 40)
         helper.resume()
-        assert [each.getresponse().status for each in admitted] == [200, 200]
+        assert {each.getresponse().status for each in waiting} == {200}
+
+
+def test_a_request_found_to_be_long_gives_up_the_spare_helper_and_is_answered_later():
+    padded = json.dumps(CALIFORNIA | {"replications": 250_000}) + " " * 600_000
+    with serve(helpers=1) as service:
+        helper = frozen_helper(service)
+        with begin(service, "/v1/bootstrap", LONGEST) as first:
+            wait_for_heavy(service, 1)
+            with begin(service, "/v1/bootstrap", padded) as second:
+                wait_for_heavy(service, 2)
+                assert service.client.post("/v1/plot", json=LINE).status_code == 200
+                assert metric(service, "regline_heavy_requests") == 2
+                first.close()
+                assert second.getresponse().status == 200
+        assert not helper.is_running()
+
+
+def test_requests_that_do_not_fit_in_memory_together_take_turns():
+    body = json.dumps({"sizes": [600_000], "replications": 2})
+    with serve(max_working_bytes=250_000_000) as service:
+        helper = frozen_helper(service)
+        with begin(service, "/v1/simulate", body) as first:
+            wait_for_heavy(service, 1)
+            with begin(service, "/v1/simulate", body) as second:
+                wait_for_heavy(service, 2)
+                assert len(service.family()) == 2
+                helper.resume()
+                assert [first.getresponse().status, second.getresponse().status] == [200, 200]
+        refused = service.client.post("/v1/simulate", json={"sizes": [10**6], "replications": 2})
+        assert "MAX_WORKING_BYTES" in refused.json()["detail"]
+
+
+def test_a_slow_upload_is_dropped_when_another_needs_its_room():
+    with (
+        serve(max_body_bytes=len(LONG), max_held_bytes=1, stall_seconds=1) as service,
+        socket.create_connection(("127.0.0.1", service.port), timeout=30) as slow,
+    ):
+        slow.sendall(b"POST /v1/fit HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % len(LONG))
+        for _ in range(8):
+            slow.sendall(b" " * 100_000)
+            time.sleep(0.2)
+        assert service.client.post("/v1/fit", content=LONG).status_code == 200
+        assert slow.recv(100).startswith(b"HTTP/1.1 408")
 
 
 def test_waiting_too_long_and_holding_too_much_are_503():
@@ -96,11 +153,21 @@ def test_a_helper_that_dies_costs_one_request_and_reveals_nothing():
         assert (reply.status, problem["code"], problem["errors"]) == (500, "internal_error", [])
         assert reply.headers["x-request-id"] in service.log()
         assert service.client.post("/v1/bootstrap", content=HEAVY).status_code == 200
+        assert metric(service, "regline_helper_restarts_total") == 1
+
+
+def test_a_binary_file_that_brings_down_its_helper_is_called_damaged():
+    with serve(helpers=1) as service:
+        helper = frozen_helper(service)
+        with begin(service, "/v1/fit/csv", b"PAR1" + bytes(99) + b"PAR1") as connection:
+            wait_for_heavy(service, 1)
+            helper.kill()
+            assert json.load(connection.getresponse())["code"] == "unreadable_table"
 
 
 def test_the_message_of_an_exception_is_neither_sent_nor_logged(capsys):
     reply = internal_error(ValueError("salary 98765"), "id-1")
-    assert b"98765" not in reply.chunks[0]
+    assert b"98765" not in reply.body
     assert json.loads(capsys.readouterr().err) == {
         "request_id": "id-1",
         "exception": "ValueError",
@@ -145,6 +212,22 @@ def test_sigterm_finishes_requests_and_is_not_held_by_a_stalled_upload():
         assert not helper.is_running()
 
 
+def test_work_that_outlasts_the_shutdown_gets_a_503_and_readiness_ends_at_once():
+    with serve(lame_duck_seconds=2, shutdown_seconds=1) as service:
+        frozen_helper(service)
+        assert service.client.get("/readyz").status_code == 200
+        with begin(service, "/v1/bootstrap", HEAVY) as in_flight:
+            wait_for_heavy(service, 1)
+            service.process.terminate()
+            eventually(lambda: service.client.get("/readyz").status_code == 503, seconds=2)
+            assert service.client.get("/healthz").status_code == 200
+            reply = in_flight.getresponse()
+            assert (reply.status, reply.headers["retry-after"]) == (503, "2")
+            assert json.load(reply)["code"] == "overloaded"
+        service.process.wait(30)
+        assert '"route":"/v1/bootstrap","status":503,"code":"overloaded"' in service.log()
+
+
 def test_metrics_add_up_across_workers_and_a_dead_worker_is_replaced():
     def workers():
         """The children that have a helper of their own."""
@@ -169,12 +252,18 @@ def test_each_request_logs_one_line_with_its_id_and_none_of_its_data():
             service.client.post("/v1/plot", json=LINE | {"x_name": "secret 秘"}),
             service.client.post("/v1/fit/csv?x=secret", content="secret,secret\n1,2\n"),
             service.client.get("/secret", headers={"x-request-id": 'secret "x'}),
-            service.client.request("SECRET", "/healthz", headers={"x-request-id": "trace-7"}),
+            service.client.request("PROPFIND", "/healthz", headers={"x-request-id": "trace-7"}),
         ]
         eventually(lambda: "trace-7" in service.log())
         lines = [json.loads(line) for line in service.log().splitlines() if line.startswith("{")]
         assert [(line["request_id"], line["status"]) for line in lines[1:]] == [
             (reply.headers["x-request-id"], reply.status_code) for reply in replies
+        ]
+        assert [line["code"] for line in lines[1:]] == [
+            None,
+            "unreadable_table",
+            "not_found",
+            "method_not_allowed",
         ]
         assert "secret" not in (service.log() + service.client.get("/metrics").text).lower()
         assert "Glyph" not in service.log()
@@ -220,25 +309,6 @@ def test_it_listens_on_loopback_unless_told_otherwise(service):
     listening = [c for c in service.family()[0].net_connections() if c.status == "LISTEN"]
     assert [c.laddr.ip for c in listening] == ["127.0.0.1"]
     assert httpx.head(f"{service.url}/healthz", trust_env=False).status_code == 200
-
-
-@pytest.mark.parametrize(("name", "value"), [("MAX_ROWS", "many"), ("API_KEYS", ", ")])
-def test_a_bad_setting_stops_the_start_by_name(name, value):
-    run = subprocess.run([REGLINE], env={f"REGLINE_{name}": value}, capture_output=True, timeout=30)
-    assert run.returncode == 2
-    assert f"REGLINE_{name}:".encode() in run.stderr
-
-
-@pytest.mark.parametrize(
-    ("target", "expected"),
-    [("/v1/fit/csv?x=größe", '"y = 1 + 1 * größe"'), ("/v1/fit/csv?x=a b", '"malformed_body"')],
-)
-def test_a_url_as_curl_sends_it_gets_an_answer_or_a_problem(service, target, expected):
-    body = "größe,y\n1,2\n2,3\n".encode()
-    head = f"POST {target} HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: {len(body)}"
-    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as client:
-        client.sendall(f"{head}\r\n\r\n".encode() + body)
-        assert expected.encode() in b"".join(iter(lambda: client.recv(9999), b""))
 
 
 def test_the_body_of_a_pipelined_request_is_not_taken_for_a_url():

@@ -32,12 +32,26 @@ def test_every_form_gives_one_answer_whether_small_or_heavy(post, n):
 
 def test_options_take_any_case_and_whole_floats(post):
     fit = post("/v1/fit", LINE | {"covariance": "Newey_West", "lags": 2.0, "per_row": False})
-    assert fit["inference"] == {"covariance": "newey_west", "df": 4, "confidence": 0.95, "lags": 2}
+    assert fit["inference"] == {
+        "covariance": "newey_west",
+        "df": 4,
+        "confidence": 0.95,
+        "lags": 2,
+        "parts": None,
+        "part_count": None,
+        "null_slope": 0,
+        "null_intercept": 0,
+        "alternative": "two_sided",
+    }
     assert fit["predicted"] is None
 
 
-def test_clusters_choose_their_covariance_and_integers_are_their_digits(post):
-    fit = post("/v1/fit", LINE | {"clusters": [1, "1", 2, "b", "2", "b"], "covariance": None})
+def test_clusters_are_the_parts_and_integers_are_their_digits(post):
+    clustered = LINE | {"clusters": [1, "1", 2, "b", "2", "b"]}
+    fit = post("/v1/fit", clustered | {"covariance": None})
+    assert [fit["inference"][name] for name in ("parts", "part_count")] == ["clusters", 3]
+    assert fit["warnings"] == []
+    fit = post("/v1/fit", clustered | {"covariance": "cluster"})
     assert (fit["inference"]["covariance"], fit["inference"]["df"]) == ("cluster", 2)
     assert [warning["code"] for warning in fit["warnings"]] == ["few_clusters"]
 
@@ -45,7 +59,7 @@ def test_clusters_choose_their_covariance_and_integers_are_their_digits(post):
 def test_a_stored_version_1_model_still_predicts_as_a_new_fit_does(post):
     at = [20, 22, 40]
     stored = post("/v1/predict", {"model": MODEL, "x": at})
-    fresh = post("/v1/fit", CALIFORNIA | {"at": at})["prediction"]
+    fresh = post("/v1/fit", CALIFORNIA | {"at": at, "covariance": "hc3"})["prediction"]
     assert stored["predicted"] == close(
         [653.3367864740994, 648.7771701938101, 607.740623671], 1e-11
     )
@@ -58,7 +72,7 @@ def test_a_stored_version_1_model_still_predicts_as_a_new_fit_does(post):
 @pytest.mark.parametrize(
     "damage",
     [
-        {"version": 2},
+        {"version": 3},
         {"slope": None},
         {"slope": "1"},
         {"ser": -1},
@@ -133,9 +147,12 @@ DEGENERATE = {
     "flat": ([1, 2, 3, 4, 5], [2, 1, 0, 1, 2]),
     "perfect": ([0.1, 0.2, 0.3, 0.4, 0.7], [0.3, 0.6, 0.9, 1.2, 2.1]),
     "binary x": ([0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 0, 1]),
+    "a spread that underflows": ([5e-279, -3.4e9], [1.75e16, 1.47e16]),
     "leverage one": ([0, 0, 0, 0, 7], [1.2, 0.7, 1.9, 1.4, 6.3]),
 }
 NULL_BY_REQUEST = {"lags", "prediction", "df_denominator", "lack_of_fit", "intercept", "error"}
+NULL_BY_REQUEST |= {"calibration", "null_intercept", "time", "lower_time", "upper_time"}
+NULL_BY_REQUEST |= {"time_unit", "x_transform", "y_transform", "variance_power"}
 
 
 def nulls(value, name=""):

@@ -31,7 +31,7 @@ def test_a_row_without_its_label_is_dropped_like_any_incomplete_row(post):
 
 def test_the_report_speaks_in_the_users_names(post):
     report = " ".join(post("/v1/report", CALIFORNIA).text.split())
-    assert "ratio -2.27981 0.524359 -4.348 1.73e-05 -3.31052 -1.2491" in report
+    assert "ratio -2.27981 0.524359 -4.348 114 2.73e-05 -3.31282 -1.2468" in report
     assert "Where ratio is one unit higher, score is on average 2.28 lower" in report
     assert "ratio = 0 lies outside the data" in report
 

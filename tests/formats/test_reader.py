@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from regline.formats.options import Reading
 
 from regline.estimation.axis import TimeUnit
 from regline.estimation.errors import Refusal
-from regline.formats.options import Reading
 from regline.formats.tables import reader, table
 
 SPEND = [20.96, 38.07, 6.62, 38.0, -13.16, 17.51]
