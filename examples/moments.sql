@@ -1,4 +1,3 @@
--- Multiplying by 1E0 is the cast to a double: no name for that type is common to all engines.
 SELECT
   REGR_COUNT(dy, dx) AS n,
   REGR_AVGX(dy, dx) AS mean_x,
@@ -7,5 +6,10 @@ SELECT
   REGR_SXY(dy, dx) AS sxy,
   REGR_SYY(dy, dx) AS syy
 FROM (
-  SELECT x * 1E0 - (:x_offset) AS dx, y * 1E0 - (:y_offset) AS dy FROM observations
+  SELECT
+    CAST(x AS DOUBLE) - (:x_offset) AS dx,
+    CAST(y AS DOUBLE) - (:y_offset) AS dy,
+    FLOOR(1000 * RANDOM()) AS part
+  FROM observations
 ) AS shifted
+GROUP BY part

@@ -1,4 +1,4 @@
-"""Fit a line through data that stay in Spark. Only six moments and two offsets are sent.
+"""Fit a line through data that stay in Spark. Only the moments of 1,000 buckets are sent.
 
     spark-submit examples/spark_fit.py PARQUET_PATH X Y [URL]
 
@@ -25,7 +25,7 @@ def moments(spark, frame, x, y):
     # Any complete row will do as the origin. Without one, timestamps lose up to 12 digits.
     origin = observations.dropna().first() or {"x": 0, "y": 0}
     offsets = {"x_offset": float(origin["x"]), "y_offset": float(origin["y"])}
-    return {"partitions": [spark.sql(QUERY, offsets).first().asDict()], **offsets}
+    return {"partitions": [row.asDict() for row in spark.sql(QUERY, offsets).collect()], **offsets}
 
 
 def main(path, x, y, url="http://127.0.0.1:8000"):

@@ -73,8 +73,11 @@ def _require_possible(parts: Moments) -> None:
 
     require((parts.n > 0) & (parts.n % 1 == 0), "n must be a count of rows.")
     require(~np.isnan(np.sum(parts, axis=0)), "A partition with rows needs all five moments.")
+    # An engine's running means are rounded, and that error is in its sums.
+    x_norm = np.sqrt(parts.sxx) + parts.n * EPSILON * abs(parts.mean_x)
+    y_norm = np.sqrt(parts.syy) + parts.n * EPSILON * abs(parts.mean_y)
     require(
-        abs(parts.sxy) <= np.sqrt(parts.sxx) * np.sqrt(parts.syy * (1 + _ROUNDING_ALLOWANCE)),
+        abs(parts.sxy) <= x_norm * y_norm * (1 + _ROUNDING_ALLOWANCE),
         "No data have these moments: sxy² exceeds sxx·syy. Check the order of the columns.",
     )
     require(
