@@ -21,6 +21,7 @@ integration: .venv/dev.installed sdk
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.coverage
 
 stress: .venv/dev.installed
 	$(BIN)/python -m benchmarks.stress $(ARGS)
@@ -29,7 +30,7 @@ openapi: .venv/runtime.installed
 	$(BIN)/python -c 'import json; from regline.main import create_app; \
 		print(json.dumps(create_app().openapi(), indent=2))' > openapi/openapi.json
 
-sdk: .venv/dev.installed
+sdk: .venv/sdk.installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh openapi/generate.sh
 
 # Needs uv. Every file pins the same versions, for any platform and any Python from 3.11.
@@ -38,6 +39,7 @@ pin:
 	$(PIN) --group dev -o requirements/dev.txt
 	$(PIN) --group test -c requirements/dev.txt -o requirements/test.txt
 	$(PIN) -c requirements/dev.txt -o requirements/runtime.txt
+	$(filter-out pyproject.toml,$(PIN)) --group sdk -c requirements/dev.txt -o requirements/sdk.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

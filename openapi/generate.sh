@@ -13,8 +13,8 @@ import json
 with open("../../openapi/openapi.json", encoding="utf-8") as file:
     document = json.load(file)
 for path, operations in document["paths"].items():
-    if path.endswith("/csv"):
-        operations["post"]["requestBody"]["content"]["text/csv"]["schema"]["format"] = "binary"
+    if file := operations.get("post", {}).get("requestBody", {}).get("content", {}).get("text/csv"):
+        file["schema"]["format"] = "binary"
 with open("for-python.json", "w") as file:
     json.dump(document, file)
 PYTHON
