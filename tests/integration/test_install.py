@@ -1,18 +1,28 @@
 """Installed outside the checkout, the command serves a fit and the page."""
 
+import json
+import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.oracles import CALIFORNIA
-from tests.service import ROOT, serve
+from tests.service import ROOT, free_port, serve
 
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    # Another project, whose package is called app.
+    other = folder / "other"
+    (other / "app").mkdir(parents=True)
+    (other / "app" / "__init__.py").write_text("OWNER = 'other'")
+    (other / "pyproject.toml").write_text('[project]\nname = "other"\nversion = "1"\n')
+    subprocess.run([folder / "bin" / "pip", "--quiet", "install", other], check=True)
     return folder
 
 
@@ -35,3 +45,18 @@ def test_it_serves(environment, tmp_path, source):
             service.client.post("/v1/fit/csv?x=ratio&y=score", content=example).json()["n"] == 420
         )
         assert "page.js" in service.client.get("/").text
+    subprocess.run(
+        [environment / "bin" / "python", "-c", "from app import OWNER"], cwd=tmp_path, check=True
+    )
+
+
+def test_the_images_command_and_health_check_take_their_port_from_the_environment(monkeypatch):
+    dockerfile = (ROOT / "Dockerfile").read_text().replace("0.0.0.0", "127.0.0.1")
+    check, start = (
+        json.loads(re.search(rf"{word} (\[.*)", dockerfile)[1]) for word in ("CMD", "ENTRYPOINT")
+    )
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PORT", str(port := free_port()))
+    with serve("--no-access-log", command=start, port=port):
+        assert subprocess.run(check).returncode == 0
+    assert subprocess.run(check, capture_output=True).returncode != 0
