@@ -6,8 +6,10 @@ import pytest
 from tests.oracles import CALIFORNIA, DATA, close
 
 MODEL = json.loads((DATA / "model_v1.json").read_text())
+VERSION_2 = json.loads((DATA / "model_v2.json").read_text())
 X, Y = [1, 2, 3, 4, 5, 6], [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]
 LINE = {"x": X, "y": Y}
+DAYS = {"times": ["2026-02-26", "2026-02-27T10:00:00+01:00", "2026-03-01"], "y": [1, 2, 4]}
 
 
 def test_california(post):
@@ -69,6 +71,32 @@ def test_a_stored_version_1_model_still_predicts_as_a_new_fit_does(post):
     assert post("/v1/predict", {"model": MODEL | {"version": 1.0, "df": 418.0}, "x": at}) == stored
 
 
+def test_a_version_1_model_keeps_its_own_degrees_of_freedom(post):
+    """The figures are those of the release that wrote it."""
+    effect = post("/v1/predict", {"model": MODEL, "changes": [-2]})["effects"][0]
+    assert [effect["ci_lower"], effect["ci_upper"]] == close(
+        [2.498199760897289, 6.62103279968136], 1e-14
+    )
+    found = post("/v1/calibrate", {"model": MODEL, "y": [660]})["estimates"][0]
+    assert [found["lower"], found["upper"]] == close(
+        [-1.6936759414779772, 34.41070428405755], 1e-12
+    )
+
+
+@pytest.mark.parametrize("frozen", VERSION_2)
+def test_a_stored_version_2_model_gives_the_answers_that_it_gave(post, frozen):
+    found = post("/v1/predict", frozen["request"])
+    for name, expected in frozen["answer"].items():
+        assert found[name] == close(expected, 1e-12)
+
+
+@pytest.mark.parametrize("field", ["y_transform", "adjustment"])
+def test_a_version_2_model_that_has_lost_a_field_is_refused(post, field):
+    model = {name: v for name, v in VERSION_2[0]["request"]["model"].items() if name != field}
+    problem = post("/v1/predict", {"model": model, "x": [1]}, 422)
+    assert problem["errors"][0]["pointer"] == f"/model/{field}"
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -79,6 +107,7 @@ def test_a_stored_version_1_model_still_predicts_as_a_new_fit_does(post):
         {"df": 0},
         {"x_max": 0},
         {"a": 1},
+        {"y_transform": "log"},
     ],
     ids=str,
 )
@@ -120,6 +149,40 @@ def test_a_damaged_model_is_refused_by_field(post, path, field, damage):
             "/errors/df",
         ),
         ("simulate", {"x": {"distribution": "lognormal", "mean": 0}}, "invalid_request", "/x/mean"),
+        ("fit", DAYS | {"times": ["2026-02-27", "2026-02-30", "x"]}, "invalid_request", "/times/1"),
+        ("fit", DAYS | {"times": ["2026-02-27", 5, "2026-03-01"]}, "invalid_request", "/times/1"),
+        ("fit", DAYS | {"times": ["2026-02-27", None, "2026-03-01"]}, "missing_value", "/times/1"),
+        ("fit", DAYS | {"x": [1, 2, 3]}, "invalid_request", "/times"),
+        ("fit", DAYS | {"x_transform": "log"}, "invalid_request", "/x_transform"),
+        ("fit", DAYS | {"at": [1], "at_times": ["2026-03-01"]}, "invalid_request", "/at_times"),
+        ("fit", LINE | {"at_times": ["2026-03-01"]}, "invalid_request", "/at_times"),
+        ("fit", LINE | {"x_transform": "log", "at": [1, 0]}, "out_of_range", "/at/1"),
+        ("fit", LINE | {"y_transform": "log", "at_y": [-1]}, "out_of_range", "/at_y/0"),
+        ("fit", {"pairs": [[1, 2], [2, -3]], "y_transform": "log"}, "out_of_range", "/pairs/1/1"),
+        ("fit", LINE | {"variance_power": 2, "weights": X}, "invalid_request", "/variance_power"),
+        ("fit", {"x": [1, 0], "y": [1, 2], "variance_power": 2}, "out_of_range", "/x/1"),
+        (
+            "fit",
+            LINE | {"intercept": False, "null_intercept": 1},
+            "invalid_request",
+            "/null_intercept",
+        ),
+        (
+            "fit",
+            LINE | {"covariance": "newey_west", "ordered": False},
+            "invalid_request",
+            "/ordered",
+        ),
+        ("fit/groups", LINE, "invalid_request", "/groups"),
+        ("fit/groups", LINE | {"groups": X, "reference": "7"}, "invalid_request", "/reference"),
+        (
+            "fit/groups",
+            LINE | {"groups": [1, 1, 1, 2, 2, 2], "clusters": [1, 2, 3, 3, 4, 5], "reference": 1},
+            "invalid_request",
+            "/clusters/3",
+        ),
+        ("fit/moments", {"partitions": [], "covariance": "hc3"}, "invalid_request", "/covariance"),
+        ("predict", {"model": MODEL, "times": ["2026-03-01"]}, "invalid_request", "/times"),
         ("plot?kind=pie", LINE, "invalid_request", "/kind"),
     ],
 )

@@ -75,3 +75,49 @@ def test_a_crowd_of_points_makes_a_small_file_that_keeps_its_outlier(post):
     reply = post("/v1/plot", {"x": x.tolist(), "y": y.tolist()})
     assert len(reply.content) < 1_000_000
     assert "row 123" in texts(reply)
+
+
+def report(post, body):
+    return " ".join(post("/v1/report", body).text.split())
+
+
+GROWTH = {"x": [0, 1, 2, 3, 4, 5], "y": [1, 2.02, 3.96, 8.1, 15.8, 32.1], "y_transform": "log"}
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ({"x": [1, 2, 3], "y": [1, 4, 5.8], "time_unit": "day"}, "y rises 2.4 a day (95% interval"),
+        (GROWTH | {"time_unit": "year"}, "doubles every 1 years (95% interval"),
+        (
+            GROWTH | {"x": [1, 2, 4, 8, 16, 32], "x_transform": "log"},
+            "1% more x goes with 0.999% more y",
+        ),
+        (CALIFORNIA | {"covariance": "classical"}, "allow for neither unequal"),
+        (CALIFORNIA | {"clusters": [i % 9 for i in range(420)]}, "correlated within a cluster"),
+        (CALIFORNIA | {"null_slope": -1, "alternative": "less"}, "whether the slope is below -1"),
+        (CALIFORNIA, "classical F"),
+        (R["fits"]["huron"]["sample"], "stretches"),
+        (R["resistant"]["stars"]["sample"], "has a slope of 2.253 against -0.4133"),
+        (R["resistant"]["stars"]["sample"], "Lack of fit"),
+        (
+            {"x": list(range(80)), "y": [i * (-1) ** i for i in range(80)]},
+            "too narrow where the scatter is wide",
+        ),
+    ],
+)
+def test_the_report_says_what_the_data_say(post, body, words):
+    assert words in report(post, body)
+
+
+def test_the_report_does_not_advise_an_option_that_is_on(post):
+    series = R["fits"]["huron"]["sample"]
+    assert "newey_west" not in report(post, series | {"covariance": "newey_west"})
+    assert '"ordered"' not in report(post, series) + report(post, series | {"ordered": False})
+
+
+def test_plots_have_dates_log_axes_and_the_resistant_line(post):
+    dated = texts(post("/v1/plot", GROWTH | {"x": list(range(56, 62)), "time_unit": "year"}))
+    assert {"2028", "10", "y (log scale)"} <= set(dated)
+    assert "resistant line" not in dated
+    assert "resistant line" in texts(post("/v1/plot", R["resistant"]["stars"]["sample"]))

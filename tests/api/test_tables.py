@@ -1,0 +1,97 @@
+"""Tables in and out."""
+
+import gzip
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.oracles import close
+from tests.service import ROOT
+
+DISKS = pl.read_csv(ROOT / "examples" / "disks.csv", try_parse_dates=True)
+FORMATS = {
+    "csv": (pl.DataFrame.write_csv, lambda body: pl.read_csv(body, try_parse_dates=True)),
+    "parquet": (pl.DataFrame.write_parquet, pl.read_parquet),
+    "arrow": (pl.DataFrame.write_ipc, pl.read_ipc),
+}
+XY = "x=time&y=used"
+
+
+def written(frame, kind="arrow"):
+    FORMATS[kind][0](frame, file := io.BytesIO())
+    return file.getvalue()
+
+
+def ask(post, path, frame):
+    return pl.read_ipc(post(path, written(frame)).content)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_table_of_fits_has_the_numbers_of_the_json_route(post, kind, pack):
+    query = f"{XY}&groups=host&at_y=90&at_times=2026-04-01&reference=web-1"
+    table = FORMATS[kind][1](post(f"/v1/table/fits?{query}", pack(written(DISKS, kind))).content)
+    times = [each.isoformat() for each in DISKS["time"]]
+    body = {"times": times, "y": DISKS["used"].to_list(), "groups": DISKS["host"].to_list()}
+    asked = {"at_y": [90], "at_times": ["2026-04-01"], "reference": "web-1"}
+    groups = post("/v1/fit/groups", body | asked)["groups"]
+    for row, group in zip(table.to_dicts(), groups, strict=True):
+        fit = group["fit"]
+        assert (row["group"], row["n"], row["warnings"]) == (group["key"], 21, "extrapolation")
+        assert row["slope_ci_lower"] == fit["coefficients"]["slope"]["ci_lower"]
+        assert row["pi_upper_at_2026-04-01"] == fit["prediction"]["pi_upper"][0]
+        assert f"{row['time_at_y_90']:%FT%T.%fZ}" == fit["calibration"]["estimates"][0]["time"]
+        assert row["slope_difference"] == (group["slope_difference"] or {}).get("estimate")
+
+
+@pytest.mark.parametrize("dtype", [pl.Int16, pl.Date, pl.String])
+def test_group_keys_keep_their_type_so_that_they_join(post, dtype):
+    frame = DISKS.with_columns(pl.col("host").rank("dense").cast(pl.Int32).cast(dtype))
+    fits = ask(post, f"/v1/table/fits?{XY}&groups=host", frame)
+    assert len(frame.join(fits, left_on="host", right_on="group")) == len(frame)
+
+
+def test_a_failed_group_has_its_code_and_no_numbers_and_a_null_label_makes_none(post):
+    frame = pl.DataFrame(
+        {"g": ["a", "a", None, "b", "a"], "x": [1, 2, 3, 4, 5], "y": [1, 3, 9, 2, 4]}
+    )
+    query = "x=x&y=y&groups=g&missing=drop"
+    fits = ask(post, f"/v1/table/fits?{query}", frame)
+    assert fits.select("group", "n", "error").rows() == [
+        ("a", 3, None),
+        ("b", 1, "too_few_observations"),
+    ]
+    assert fits["slope"].to_list() == [close(17 / 26, 1e-15), None]
+    rows = ask(post, f"/v1/table/rows?{query}", frame)
+    assert rows["predicted"].is_null().to_list() == [False, False, True, True, False]
+
+
+def test_without_groups_there_is_one_fit_and_a_row_for_each_row(post):
+    shuffled = DISKS.sample(fraction=1, shuffle=True, seed=0)
+    fit = post(f"/v1/fit/csv?{XY}&at_y=70,80", written(shuffled))
+    (row,) = ask(post, f"/v1/table/fits?{XY}&at_y=70,80", shuffled).to_dicts()
+    assert (row["group"], row["n"]) == (None, 63)
+    assert row["x_at_y_80"] == fit["calibration"]["estimates"][1]["x"]
+    rows = ask(post, f"/v1/table/rows?{XY}", shuffled)
+    assert rows["residual"].to_list() == fit["residuals"]
+    np.testing.assert_allclose(rows["predicted"] + rows["residual"], shuffled["used"])
+
+
+def test_a_refusal_of_a_value_names_the_files_own_line(post):
+    problem = post("/v1/fit/csv?y_transform=log", "Notes\n\nx,y\n1,2\n2,0\n3,4\n", 422)
+    assert (problem["code"], problem["line"]) == ("out_of_range", 5)
+    assert problem["detail"].startswith('line 5, column "y"')
+
+
+def test_a_dated_sample_carries_its_unit_to_the_other_routes(post):
+    sample = post(f"/v1/sample/csv?{XY}&time_unit=week&y_transform=log", written(DISKS, "csv"))
+    assert (sample["time_unit"], sample["y_transform"]) == ("week", "log")
+    direct = post(f"/v1/fit/csv?{XY}&time_unit=week&y_transform=log", written(DISKS, "csv"))
+    assert post("/v1/fit", sample)["statistics"] == close(direct["statistics"], 1e-9)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "arrow"])
+def test_a_file_cut_short_is_refused(post, kind):
+    assert kind in post(f"/v1/fit/csv?{XY}", written(DISKS, kind)[:-40], 422)["detail"].lower()
