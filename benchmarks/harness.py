@@ -1,6 +1,7 @@
 """Data, clocks and tables that the benchmarks share."""
 
 import http.client
+import io
 import re
 import statistics
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import polars as pl
+from scipy.signal import lfilter
 
 
 def draw(n, seed=None):
@@ -33,8 +36,56 @@ def grouped(sizes, **options):
     return columns(len(codes), groups=[f"host-{code}" for code in codes.tolist()], **options)
 
 
+def pairs(n):
+    return dumps(pairs=np.column_stack(draw(n)))
+
+
+def points(n):
+    return dumps(points=[{"x": x, "y": y} for x, y in np.column_stack(draw(n)).tolist()])
+
+
+def series(n, **options):
+    drift = lfilter([1], [1, -0.8], np.random.default_rng().normal(size=n))
+    return dumps(x=np.arange(n) + draw(1)[0], y=drift + np.arange(n) / n, **options)
+
+
+def timestamps(n, seconds_apart=60):
+    instants = np.datetime64("2026-01-01T00:00:00") + seconds_apart * np.arange(n)
+    return np.datetime_as_string(instants, timezone="UTC").tolist()
+
+
+def times(n):
+    return dumps(times=timestamps(n), y=draw(n)[1])
+
+
+def disks(hosts, readings):
+    rng = np.random.default_rng()
+    used = 40 + np.arange(readings)[:, None] * rng.uniform(0.01, 0.05, hosts)
+    return dumps(
+        times=[instant for instant in timestamps(readings, 3600) for _ in range(hosts)],
+        y=(used + rng.normal(0, 0.5, used.shape)).round(2).ravel(),
+        groups=[f"host-{i}" for i in range(hosts)] * readings,
+        at_y=[90],
+        per_row=False,
+    )
+
+
+def moments(n, **more):
+    part = {"n": 9, "sxx": 4.5, "sxy": 1.5, "syy": 9.5, **more}
+    rows = np.column_stack(draw(n)).tolist()
+    return dumps(partitions=[{"mean_x": x, "mean_y": y, **part} for x, y in rows])
+
+
+def table(n, write=pl.DataFrame.write_ipc, group_size=None):
+    frame = pl.DataFrame(dict(zip("xy", draw(n), strict=True)))
+    if group_size:
+        frame = frame.with_columns(g=np.random.default_rng().permutation(n) // group_size)
+    write(frame, file := io.BytesIO())
+    return file.getvalue()
+
+
 def csv(n, style="clean"):
-    x, y = (column.round(4).tolist() for column in draw(n))
+    x, y = ((v if style == "full precision" else v.round(4)).tolist() for v in draw(n))
     if style == "dates":
         x = np.datetime_as_string(np.datetime64("2026-01-01T00:00:00") + 60 * np.arange(n))
     text = "id,x,y\n" + "".join(f"{i},{a},{b}\n" for i, (a, b) in enumerate(zip(x, y, strict=True)))

@@ -184,6 +184,53 @@ async def polars_groups(body: Grouped) -> list[GroupFit]:
     return fits.unnest("statistics").to_dicts()
 
 
+def arrow(frame):
+    return Response(frame.write_ipc(None).getvalue())
+
+
+@app.post("/statsmodels/arrow")
+async def statsmodels_arrow(request: Request, x: str, y: str) -> Response:
+    frame = pl.read_ipc(await request.body(), columns=[x, y])
+    fit = sm.OLS(frame[y].to_numpy(), sm.add_constant(frame[x].to_numpy())).fit()
+    return arrow(pl.DataFrame({"predicted": fit.fittedvalues, "residual": fit.resid}))
+
+
+@app.post("/scipy/arrow")
+async def scipy_arrow(request: Request, x: str, y: str) -> Response:
+    frame = pl.read_ipc(await request.body(), columns=[x, y])
+    line = stats.linregress(frame[x].to_numpy(), frame[y].to_numpy())
+    predicted = line.intercept + line.slope * frame[x]
+    return arrow(pl.DataFrame({"predicted": predicted, "residual": frame[y] - predicted}))
+
+
+@app.post("/polars-ols/arrow")
+async def polars_arrow(request: Request, x: str, y: str, groups: str) -> Response:
+    frame = pl.read_ipc(await request.body(), columns=[x, y, groups])
+    fit = pl.col(y).least_squares.ols(pl.col(x), add_intercept=True, mode="statistics")
+    return arrow(frame.group_by(groups, maintain_order=True).agg(fit).unnest("statistics"))
+
+
+class Readings(BaseModel):
+    times: list[str]
+    y: list[float]
+    groups: list[str]
+    at_y: list[float]
+
+
+@app.post("/statsmodels/disks")
+async def statsmodels_disks(body: Readings) -> dict[str, list[str]]:
+    """When each host reaches a value, with the delta method's interval."""
+    epoch, day = pd.Timestamp(0, tz="UTC"), pd.Timedelta(days=1)
+    days = (pd.to_datetime(body.times, format="ISO8601", utc=True) - epoch) / day
+    frame, found = pd.DataFrame({"x": days, "y": body.y, "host": body.groups}), {}
+    for host, rows in frame.groupby("host", sort=False):
+        fit = sm.OLS(rows["y"].to_numpy(), sm.add_constant(rows["x"].to_numpy())).fit()
+        at = np.array([1, (body.at_y[0] - fit.params[0]) / fit.params[1]])
+        margin = 1.96 * np.sqrt(fit.scale + at @ fit.cov_params() @ at) / abs(fit.params[1])
+        found[host] = [(epoch + (at[1] + side * margin) * day).isoformat() for side in (0, -1, 1)]
+    return found
+
+
 @app.post("/echo")
 async def echo(request: Request) -> Response:
     """The floor: the same bytes in and out, and no work."""

@@ -1,24 +1,35 @@
-"""Beside the peers, over HTTP: python -m benchmarks.speed [fit] [others] [routes] [start]"""
+"""Beside the peers, over HTTP: python -m benchmarks.speed [fit] [others] [forms] [routes] [start]
 
+`others:csv` times only the requests whose name holds that word.
+"""
+
+import gzip
 import json
 import statistics
 import sys
 import time
 
-import numpy as np
+import polars as pl
 
 from benchmarks.harness import (
     columns,
     csv,
+    disks,
     draw,
     dumps,
     figure,
     grouped,
     heading,
     latencies,
+    moments,
+    pairs,
+    points,
     post,
     rates,
     row,
+    series,
+    table,
+    times,
 )
 from tests.service import serve
 
@@ -38,17 +49,9 @@ SIZES = (20, 1_000, 100_000, 1_000_000)
 XY = "?x=x&y=y"
 
 
-def pairs(n):
-    return dumps(pairs=np.column_stack(draw(n)))
-
-
-def points(n):
-    return dumps(points=[{"x": x, "y": y} for x, y in np.column_stack(draw(n)).tolist()])
-
-
 def fit(ours, peers):
     heading("pairs", "measure", "Regline", "scipy", "statsmodels", "echo", "ratio", "target")
-    for n, target in ((20, 2), (420, 2.5), (10_000, 3), (1_000_000, 3)):
+    for n, target in ((20, 2), (420, 2.5), (10_000, 3), (1_000_000, 4)):
         body = columns(n)
         paths = ("/scipy/fit", "/statsmodels/fit", "/echo")
         targets = [(ours, "/v1/fit", body), *((peers, path, body) for path in paths)]
@@ -61,14 +64,21 @@ def fit(ours, peers):
         row(f"{n:,}", measure, *map(figure, found), f"{ratio:.1f}x", f"{target}x")
 
 
-def others(ours, peers):
+def others(ours, peers, only=""):
     def groups(sizes):
         return "/v1/fit/groups", "/polars-ols/groups", lambda: grouped(sizes, per_row=False)
 
+    rows, by_group = "/v1/table/rows" + XY, XY + "&groups=g"
     cases = {
+        "a series of 300,000": ("/v1/fit", "/scipy/fit", lambda: series(300_000)),
         "`pairs`, 100,000 rows": ("/v1/fit", "/scipy/pairs", lambda: pairs(100_000)),
         "`points`, 100,000 rows": ("/v1/fit", "/scipy/points", lambda: points(100_000)),
         "CSV, 400,000 rows": ("/v1/fit/csv" + XY, "/pandas/csv" + XY, lambda: csv(400_000)),
+        "the same, at full precision": (
+            "/v1/fit/csv" + XY,
+            "/pandas/csv" + XY,
+            lambda: csv(400_000, "full precision"),
+        ),
         "the same, with two text columns": (
             "/v1/fit/csv" + XY,
             "/pandas/csv" + XY,
@@ -81,12 +91,42 @@ def others(ours, peers):
         "10,000 groups of 50": groups([50] * 10_000),
         "100,000 groups of 5": groups([5] * 100_000),
         "1,000 groups, sizes 3 to 1,002": groups(range(3, 1003)),
+        "when 2,000 disks fill, from 720 times each": (
+            "/v1/fit/groups",
+            "/statsmodels/disks",
+            lambda: disks(2000, 720),
+        ),
+        "Arrow, a million rows in and out": (rows, "/statsmodels/arrow" + XY, lambda: table(10**6)),
+        "the same, against linregress": (rows, "/scipy/arrow" + XY, lambda: table(10**6)),
+        "Arrow, 10,000 groups of 50": (
+            "/v1/table/fits" + by_group,
+            "/polars-ols/arrow" + by_group,
+            lambda: table(500_000, group_size=50),
+        ),
     }
     heading("request", "Regline, ms", "peer", "peer, ms", "ratio")
     for name, (path, peer_path, make) in cases.items():
+        if only.lower() not in name.lower():
+            continue
         body = make()
         mine, theirs = latencies([(ours, path, body), (peers, peer_path, body)])
         row(name, figure(mine), peer_path.split("/")[1], figure(theirs), f"{theirs / mine:.1f}x")
+
+
+def forms(ours, peers):
+    """The same rows in another form."""
+    heading("a million rows", "ms", "against", "ms", "ratio of times")
+    for name, request, other, plain in (
+        ("`times`", ("/v1/fit", times(10**6)), "numbers", (ours, "/v1/fit", columns(10**6))),
+        (
+            "Arrow",
+            ("/v1/table/rows" + XY, table(10**6)),
+            "JSON to scipy",
+            (peers, "/scipy/fit", columns(10**6)),
+        ),
+    ):
+        mine, theirs = latencies([(ours, *request), plain])
+        row(name, figure(mine), other, figure(theirs), f"{mine / theirs:.2f}")
 
     styles = ("clean", "decimal commas", "dates")
     found = latencies([(ours, "/v1/fit/csv" + XY, csv(400_000, style)) for style in styles])
@@ -103,12 +143,6 @@ def one_odd_value(n, value, **options):
 def rounded(n, convert):
     x, y = draw(n)
     return dumps(x=convert(x), y=convert(y))
-
-
-def moments(n):
-    part = {"n": 9, "sxx": 4.5, "sxy": 1.5, "syy": 9.5}
-    rows = np.column_stack(draw(n)).tolist()
-    return dumps(partitions=[{"mean_x": x, "mean_y": y, **part} for x, y in rows])
 
 
 def routes(ours, peers):
@@ -128,10 +162,23 @@ def routes(ours, peers):
             lambda n: columns(n, clusters=[f"c{i % 50}" for i in range(n)]),
         ),
         "fit, Newey–West": ("/v1/fit", lambda n: columns(n, covariance="newey_west")),
+        "fit, a series": ("/v1/fit", series),
+        "fit, `times`": ("/v1/fit", times),
+        "fit, logs": ("/v1/fit", lambda n: columns(n, x_transform="log", y_transform="log")),
+        "fit/csv, Parquet": ("/v1/fit/csv" + XY, lambda n: table(n, pl.DataFrame.write_parquet)),
+        "fit/csv, gzip": ("/v1/fit/csv" + XY, lambda n: gzip.compress(csv(n), 1)),
+        "table/rows, Arrow": ("/v1/table/rows" + XY, table),
+        "table/rows, CSV": ("/v1/table/rows" + XY, csv),
+        "table/fits, Arrow, groups of 20": (
+            "/v1/table/fits" + XY + "&groups=g",
+            lambda n: table(n, group_size=20),
+        ),
+        "columns/csv": ("/v1/columns/csv", csv),
         "fit/csv": ("/v1/fit/csv" + XY, csv),
         "sample/csv": ("/v1/sample/csv" + XY, csv),
         "fit/groups, of 20": ("/v1/fit/groups", lambda n: grouped([20] * (n // 20))),
         "fit/moments (partitions)": ("/v1/fit/moments", moments),
+        "fit/groups/moments": ("/v1/fit/groups/moments", lambda n: moments(n, group="a")),
         "fit/ar1": ("/v1/fit/ar1", columns),
         "predict": ("/v1/predict", lambda n: dumps(model=model, x=draw(n)[0])),
         "calibrate": ("/v1/calibrate", lambda n: dumps(model=model, y=draw(n)[1])),
@@ -159,10 +206,11 @@ def start(*_):
 
 
 def main(names):
-    parts = {part.__name__: part for part in (fit, others, routes, start)}
+    parts = {part.__name__: part for part in (fit, others, forms, routes, start)}
     with serve("--no-access-log") as ours, serve(*PEER_OPTIONS, command=PEERS) as peers:
         for name in names or parts:
-            parts[name](ours.port, peers.port)
+            part, *only = name.split(":")
+            parts[part](ours.port, peers.port, *only)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """Heavy and careless callers, on loopback and bounded. Needs Linux, nginx and wrk.
 
-python -m benchmarks.stress [neighbours] [memory] [refusals] [failover] [soak]
+python -m benchmarks.stress [neighbours] [memory] [hungriest] [crowds] [refusals] [careless]
+[failover] [soak]
 """
 
 import gzip
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -12,15 +14,26 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import Manager
 from pathlib import Path
 
 import httpx
 import psutil
 
-from benchmarks.harness import columns, csv, dumps, figure, grouped, heading, latencies, post, row
-from benchmarks.speed import pairs
+from benchmarks.harness import (
+    columns,
+    csv,
+    dumps,
+    figure,
+    grouped,
+    heading,
+    latencies,
+    pairs,
+    post,
+    row,
+)
+from benchmarks.hungry import CASES, WIDE, XY, partitions, rows, text
 from tests.service import REGLINE, ROOT, eventually, free_port, serve
 
 SMALL = columns(20)
@@ -41,7 +54,12 @@ def megabytes(service, field="VmRSS"):
 def warm(**options):
     with serve("--no-access-log", **options) as service:
         post(service.port, "/v1/fit", SMALL)
-        post(service.port, "/v1/fit", columns(20_000))
+        for path, body in (
+            ("/v1/fit/csv" + XY, csv(20)),
+            ("/v1/fit/csv" + XY, csv(40_000)),
+            ("/v1/plot", SMALL),
+        ):
+            post(service.port, path, body)  # so that the libraries are loaded
         yield service
 
 
@@ -73,16 +91,26 @@ def slowest_small_fit(port, ready, done):
     return 1000 * max(seconds for _, _, seconds in small)
 
 
-def beside(path, body, copies):
-    with Manager() as events, ProcessPoolExecutor(1) as probe, warm() as service:
-        before, ready, done = megabytes(service), events.Event(), events.Event()
+def together(service, path, body, copies, each=1):
+    """The answers of so many callers at once, and the slowest small fit meanwhile."""
+    with Manager() as events, ProcessPoolExecutor(1) as probe, ThreadPoolExecutor(copies) as pool:
+        ready, done = events.Event(), events.Event()
         wait = probe.submit(slowest_small_fit, service.port, ready, done)
         ready.wait(60)
-        with ThreadPoolExecutor(copies) as pool:
-            statuses = Counter(pool.map(lambda _: post(service.port, path, body)[0], range(copies)))
+        statuses = Counter(
+            pool.map(lambda _: post(service.port, path, body)[0], range(copies * each))
+        )
         done.set()
         answers = ", ".join(f"{count} × {status}" for status, count in sorted(statuses.items()))
-        return answers, figure(wait.result()), figure(megabytes(service, "VmHWM") - before)
+        return answers, figure(wait.result())
+
+
+def beside(path, body, copies):
+    with warm() as service:
+        before = megabytes(service)
+        with meanwhile(lambda: megabytes(service)) as sizes:
+            found = together(service, path, body, copies)
+        return *found, figure(max(sizes) - before)
 
 
 def neighbours():
@@ -93,6 +121,17 @@ def neighbours():
     row("a plot of a million points", *beside("/v1/plot", million, 1))
     row("a CSV of two million rows", *beside("/v1/fit/csv?x=x&y=y", csv(2_000_000), 1))
     row("100,000 groups of 5", *beside("/v1/fit/groups", grouped([5] * 100_000), 1))
+    row("100 fits of 16,000 pairs", *beside("/v1/fit", columns(16_000), 100))
+    row("30 small plots", *beside("/v1/plot", SMALL, 30))
+    row("50 reports of 99,000 one-digit rows", *beside("/v1/report", rows(99_000), 50))
+    tiny = dumps(sizes=[3] * 20, replications=20)
+    row("20 simulations of 20 tiny sizes", *beside("/v1/simulate", tiny, 20))
+    wide = "x,y," + ",".join(f"c{i}" for i in range(1998))
+    row("a CSV of 2,000 columns", *beside("/v1/fit/csv" + XY, text(3, wide, 2000), 1))
+    marks = text(3, "x,y,a" + "\u0316\u0301" * 10_000, 3)
+    row("a header cell of 20,000 combining marks", *beside("/v1/fit/csv" + XY, marks, 1))
+    row("twenty reports of 5,000,000 one-digit rows", *beside("/v1/report", rows(5_000_000), 20))
+    row("twenty bodies of a million partitions", *beside("/v1/fit/moments", partitions(10**6), 20))
 
 
 def memory():
@@ -103,6 +142,17 @@ def memory():
         ("diagnose, 5,000,000 pairs", "/v1/diagnose", lambda: columns(5_000_000)),
         ("100,000 groups of 50", "/v1/fit/groups", lambda: grouped([50] * 100_000)),
         ("CSV, 5,000,000 rows", "/v1/fit/csv?x=x&y=y", lambda: csv(5_000_000)),
+        (
+            "500,000 rows of 2 cells under 100 names",
+            "/v1/fit/csv" + XY,
+            lambda: text(500_000, WIDE),
+        ),
+        (
+            "48 mostly empty columns",
+            "/v1/fit/csv" + XY,
+            lambda: text(5_000_000, WIDE[:183]).replace(b"\n", b"," * 46 + b"\n"),
+        ),
+        ("5,000,000 `points`", "/v1/fit", lambda: points(5_000_000)),
     ):
         body = make()
         with warm() as service:
@@ -113,6 +163,87 @@ def memory():
         row(name, figure(size), figure(seconds), figure(growth), f"{growth / size:.1f}")
 
 
+def hungriest():
+    """Each at a tenth of the limit on rows, and at the limit."""
+    heading(
+        "one-digit rows",
+        "status",
+        "seconds at 500,000",
+        "at 5,000,000",
+        "MB at 500,000",
+        "at 5,000,000",
+        "allowed",
+    )
+    for name, (path, make) in CASES.items():
+        found = []
+        for n in (500_000, 5_000_000):
+            body = make(n)
+            with warm() as service:
+                before = megabytes(service)
+                status, reply, seconds = post(service.port, path, body)
+                found.append((seconds, megabytes(service, "VmHWM") - before))
+        size = len(gzip.decompress(body) if "gzip" in name else body)
+        seconds, growth = zip(*found, strict=True)
+        allowed = 10 * max(size, len(reply)) / 1e6 + 50
+        row(name, status, *map(figure, (*seconds, *growth, allowed)))
+
+
+def largest_at_once(service, path, make):
+    """The largest body that no helper is troubled with, by doubling and then bisection."""
+
+    def is_at_once(n):
+        helpers = service.family()[1:]
+        before = sum(each.io_counters().read_chars for each in helpers)
+        assert post(service.port, path, make(n))[0] == 200, (path, n)
+        return before == sum(each.io_counters().read_chars for each in helpers)
+
+    low, high = 0, 30
+    while is_at_once(high):
+        low, high = high, 2 * high
+    while low and high - low > low / 20:
+        middle = (low + high) // 2
+        low, high = (middle, high) if is_at_once(middle) else (low, middle)
+    return low
+
+
+def crowds():
+    heading(
+        "50 callers, each with the most that is answered at once",
+        "rows",
+        "their answers",
+        "slowest small fit, ms",
+    )
+    with warm() as service:
+        for name, (path, make) in CASES.items():
+            if n := largest_at_once(service, path, make):
+                row(name, f"{n:,}", *together(service, path, make(n), 50, each=4))
+
+
+def careless():
+    """How long clients that stall or leave hold anything."""
+    body = columns(2_000_000)
+    request = (
+        b"POST /v1/diagnose HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+    )
+    heading("four clients that", "seconds until all are let go", "memory left over, MB")
+    for name, sent, leave in (
+        ("stop half-way through the upload", request[: len(request) // 2], False),
+        ("never read the reply", request, False),
+        ("leave before the reply", request, True),
+    ):
+        with serve() as service, ExitStack() as stack:
+            for _ in range(2):
+                together(service, "/v1/diagnose", body, 2)
+            before, started = megabytes(service), time.monotonic()
+            for _ in range(4):
+                client = stack.enter_context(socket.create_connection(("127.0.0.1", service.port)))
+                client.sendall(sent)
+            if leave:
+                stack.close()
+            eventually(lambda: service.log().count("/v1/diagnose") == 8, seconds=90)
+            row(name, figure(time.monotonic() - started), figure(megabytes(service) - before))
+
+
 def refusals():
     zipped = {"content-encoding": "gzip"}
     cases = {
@@ -121,6 +252,11 @@ def refusals():
         "six million one-digit rows": ("fit", dumps(x=[1] * 6_000_000, y=[2] * 6_000_000)),
         "six million pairs": ("fit", pairs(6_000_000)),
         "six million points": ("fit", dumps(points=[{"x": 1, "y": 2}] * 6_000_000)),
+        "five million objects in an unknown field": (
+            "fit",
+            dumps(data=[{"x": 1.5, "y": 2.5}] * 5_000_000),
+        ),
+        "4.8 million partitions": ("fit/moments", partitions(4_800_000)),
         "six million CSV rows": ("fit/csv", b"x,y\n" + b"1.5,2.5\n" * 6_000_000),
         "400 MB once unzipped": ("fit", gzip.compress(b'{"x":[' + b"1," * 200_000_000, 1), zipped),
         "100,000 levels of nesting": ("fit", b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b"}"),
@@ -169,6 +305,14 @@ def failover():
         time.sleep(3)
     print(f"\nTwo replicas behind nginx, one stopped under load: {dict(Counter(small + large))}")
 
+    with warm() as first, warm() as second, nginx(first.port, second.port) as port:
+        first.family()[0].suspend()
+        with ThreadPoolExecutor(8) as pool:
+            found = list(pool.map(lambda _: post(port, "/v1/fit", SMALL), range(200)))
+        first.family()[0].resume()
+    statuses, slowest = Counter(each[0] for each in found), max(each[2] for each in found)
+    print(f"One frozen: {dict(statuses)}, the slowest in {slowest:.0f} s")
+
 
 def soak():
     common = [("/v1/fit", SMALL)] * 90 + [("/v1/fit", b'{"x":[true]}'), ("/v1/none", b"")] * 2
@@ -190,6 +334,9 @@ def soak():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (neighbours, memory, refusals, failover, soak)}
+    parts = {
+        part.__name__: part
+        for part in (neighbours, memory, hungriest, crowds, refusals, careless, failover, soak)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()
