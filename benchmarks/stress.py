@@ -30,6 +30,7 @@ from benchmarks.harness import (
     heading,
     latencies,
     pairs,
+    points,
     post,
     row,
 )

@@ -5,6 +5,7 @@ import socket
 import sys
 from functools import cache
 from http import HTTPStatus
+from typing import cast
 from urllib.parse import quote
 
 import httptools
@@ -24,6 +25,23 @@ def _stall_seconds() -> float:
     return Settings.from_environment().stall_seconds
 
 
+class _Corked:
+    """A transport that sends an answer's head with its body: a tenth of a small fit's time."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            self._transport.writelines((self._head, data))
+            self._head = b""
+        elif data.startswith(b"HTTP/1.1 200"):  # another write follows, if only an empty one
+            self._head = data
+        elif data:
+            self._transport.write(data)
+
+
 def _escaped(data: bytes) -> bytes:
     """curl sends ?x=Größe as it was typed, which the parser would refuse."""
     line, newline, rest = data.partition(b"\n")
@@ -41,6 +59,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._corked = cast(asyncio.Transport, _Corked(transport))
         self._close_when_idle()
         connected = transport.get_extra_info("socket")
         # Only the kernel can tell a slow reader from a stalled one.
@@ -98,6 +117,8 @@ class Connection(HttpToolsProtocol):
             raise _too_long()
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+            if self.scope["method"] == "POST":
+                self.cycle.transport = self._corked
         elif self.parser.get_method() == b"CONNECT":
             raise Refusal(ServiceCode.METHOD_NOT_ALLOWED, "This service is not a proxy.")
 

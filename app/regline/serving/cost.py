@@ -23,7 +23,7 @@ SMALL_BYTES = 512 * 1024
 """A longer body is never read on the event loop."""
 _VALUES_A_ROW, _MOST_LISTS = 7, 100
 """The widest row of any request is a partition with its group."""
-_TOO_SHORT_TO_COUNT = 8192
+_TOO_SHORT_TO_COUNT = 20_000
 
 
 class Cost(NamedTuple):
@@ -46,6 +46,7 @@ SHORT = Cost(0.5, 128 * MIB)
 
 ROW = Cost(100e-9, 140)
 _BYTE, _VALUE, _TEXT, _RECORD = Cost(2e-9, 3), Cost(20e-9, 32), Cost(100e-9, 20), Cost(700e-9, 40)
+_WORST_BYTE = Cost(12e-9, _BYTE.memory + _VALUE.memory / 2)
 _CONVERTED_VALUE, _CONVERTED_RECORD = Cost(60e-9, 80), Cost(0, 250)
 _FILE_BYTE, _FILE_MARK = Cost(8e-9, 5), Cost(150e-9, 0)
 _GROUP, _PREDICTION, _DRAW = Cost(15e-6, 4000), Cost(1.5e-6, 450), Cost(6e-9)
@@ -67,9 +68,9 @@ def too_many_rows(settings: Settings, *places: Location) -> Refusal:
     return too_large("There are too many rows", "max_rows", settings, cure, *places)
 
 
-def of_size(size: int) -> Cost:
-    """That of a usual body of so many bytes, which has not been looked at."""
-    return Cost(size * 5e-9, size * 6)
+def of_size(size: int, seconds: float = 0.0) -> Cost:
+    """That of a usual body of so many bytes, which has not been looked at; plus some seconds."""
+    return Cost(seconds + size * 5e-9, size * 6)
 
 
 def _count(text: bytes, test: Callable[[NDArray[np.uint8]], Flags]) -> int:
@@ -93,17 +94,16 @@ def _require_few_values(text: bytes, values: int, objects: int, settings: Settin
 
 def of_json(text: bytes, settings: Settings, *, converted: bool = False) -> Cost:
     """That of parsing a body; or of making a Python object of all that is in it."""
-    cost = Cost().plus(_BYTE, len(text))
+    size = len(text)
     # Counting takes time too, so a body is not looked at where the worst case would do as well.
-    worst = cost.plus(_VALUE, len(text) / 2)
-    unlooked = (
-        len(text) < _TOO_SHORT_TO_COUNT
-        or SMALL_BYTES < len(text) < 2 * _VALUES_A_ROW * settings.max_rows
+    if not converted and size < _TOO_SHORT_TO_COUNT:
+        return Cost(size * _WORST_BYTE.seconds, size * _WORST_BYTE.memory)
+    roomy = min(
+        settings.max_working_bytes / 2 / _WORST_BYTE.memory, 2 * _VALUES_A_ROW * settings.max_rows
     )
-    if unlooked and not converted and worst.memory < settings.max_working_bytes / 2:
-        return Cost(
-            2 * cost.seconds + (len(text) < _TOO_SHORT_TO_COUNT) * len(text) * 20e-9, worst.memory
-        )
+    if not converted and SMALL_BYTES < size < roomy:
+        return Cost(of_size(size).seconds, size * _WORST_BYTE.memory)
+    cost = Cost().plus(_BYTE, size)
     values = _count(text, lambda codes: codes == ord(","))
     records = _count(text, lambda codes: codes | 0x20 == ord("{"))  # which also finds [
     many = records > settings.max_rows

@@ -51,10 +51,13 @@ def _is_zipped(header: bytes) -> bool:
     return encoding.endswith(b"gzip")
 
 
-async def _load_reader() -> None:
+def _has_reader() -> bool:
     """polars, which reads files and times, takes longer to import than the loop may be held."""
-    if not hasattr(sys.modules.get(_READER), "read"):
-        await asyncio.to_thread(importlib.import_module, _READER)
+    return hasattr(sys.modules.get(_READER), "read")
+
+
+def _may_be_binary(start: bytes) -> bool:
+    return start.startswith(GZIP) or format_of(start) is not TableFormat.CSV
 
 
 class Exchange:
@@ -99,43 +102,40 @@ class Exchange:
         headers = dict(self.scope["headers"])
         if self.settings.api_keys:
             _require_token(headers.get(b"authorization", b""), self.settings.api_keys)
-        zipped = _is_zipped(headers.get(b"content-encoding", b""))
+        zipped = b"content-encoding" in headers and _is_zipped(headers[b"content-encoding"])
         if float(headers.get(b"content-length", 0)) > self.settings.max_body_bytes:
             raise cost.too_many_bytes(self.settings)
         job = Job(handler, self.scope["query_string"], zipped, self.scope["regline.request_id"])
         chunks, size = await self._receive_body()
         takes = pipeline.signature(handler)
-        estimate = Cost(takes.least_seconds()).plus(cost.of_size(size))
+        estimate = cost.of_size(size, takes.least_seconds)
         if size <= SMALL_BYTES and estimate.within(AT_ONCE):
             body = b"".join(chunks)
-            if takes.file or zipped or (b"m" in body and b'times"' in body):
-                await _load_reader()
-            try:
-                return await self._send(await self._answer_at_once(job, body, estimate))
-            except Costlier as costlier:
-                estimate = costlier.cost
-        binary = chunks[0].startswith(GZIP) or format_of(chunks[0]) is not TableFormat.CSV
+            if not _has_reader() and (takes.file or zipped or b'times"' in body):
+                await asyncio.to_thread(importlib.import_module, _READER)
+            outcome = self._try(job, body, TRIVIAL) if estimate.within(TRIVIAL) else estimate
+            if isinstance(outcome, Cost) and outcome.within(AT_ONCE):
+                async with self.service.admission.turn_on_the_loop():
+                    outcome = self._try(job, body, AT_ONCE)
+            if isinstance(outcome, Reply):
+                return await self._send(outcome)
+            estimate = outcome
         try:
             await self._answer_in_a_helper(job, chunks, estimate, self._hold(size))
         except HelperDied:
-            if self.started or not (takes.file and binary):
+            if self.started or not (takes.file and chunks and _may_be_binary(chunks[0])):
                 raise
             detail = "The Parquet or Arrow file is damaged: reading it failed. Write it again."
             raise Refusal(BodyCode.UNREADABLE_TABLE, detail) from None
+        return None
 
-    async def _answer_at_once(self, job: Job, body: bytes, estimate: Cost) -> Reply:
-        def reply(granted: Cost) -> Reply:
+    def _try(self, job: Job, body: bytes, granted: Cost) -> Reply | Cost:
+        """The reply, made on the event loop; or the cost, if that turns out to be more."""
+        try:
             result = pipeline.answer(job, body, Budget(self.settings, granted))
-            return result if isinstance(result, Reply) else Reply(JSON, encode(result))
-
-        if estimate.within(TRIVIAL):
-            try:
-                return reply(TRIVIAL)
-            except Costlier as costlier:
-                if not costlier.cost.within(AT_ONCE):
-                    raise
-        async with self.service.admission.turn_on_the_loop():
-            return reply(AT_ONCE)
+        except Costlier as costlier:
+            return costlier.cost
+        return result if isinstance(result, Reply) else Reply(JSON, encode(result))
 
     async def _next_chunk(self) -> bytes:
         message = await self.receive()

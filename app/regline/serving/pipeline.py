@@ -20,7 +20,7 @@ from regline.serving.validation import Request, validate, validate_query
 
 GZIP = b"\x1f\x8b"
 _UNZIPPING = Cost(0.002, 2 * SMALL_BYTES)
-_NEVER_ON_THE_LOOP = Cost(2 * AT_ONCE.seconds)
+_NEVER_ON_THE_LOOP = 2 * AT_ONCE.seconds
 
 Handler: TypeAlias = Callable[..., object]
 _Handler = TypeVar("_Handler", bound=Handler)
@@ -32,15 +32,14 @@ class Signature(NamedTuple):
     request: type[Request] | None = None
     query: type[Request] | None = None
     file: type["Upload"] | None = None
-
-    def least_seconds(self) -> float:
-        return sum(model.SECONDS for model in (self.request, self.query) if model)
+    least_seconds: float = 0.0
 
 
 @cache
 def signature(handler: Handler) -> Signature:
     hints = get_type_hints(handler)
-    return Signature(**{name: hints[name] for name in inspect.signature(handler).parameters})
+    types = {name: hints[name] for name in inspect.signature(handler).parameters}
+    return Signature(**types, least_seconds=sum(getattr(t, "SECONDS", 0) for t in types.values()))
 
 
 _FURTHER_WORK: dict[Handler, Callable[[Work], Work]] = {}
@@ -83,7 +82,7 @@ def _unzip(body: bytes, budget: Budget) -> bytes:
             if (size := unzipped.tell()) > budget.settings.max_body_bytes:
                 break
             step = min(size, 32 * SMALL_BYTES)
-            budget.allow(cost.of_size(size + step).plus(_NEVER_ON_THE_LOOP))
+            budget.allow(cost.of_size(size + step, _NEVER_ON_THE_LOOP))
     except (OSError, EOFError, zlib.error):
         detail = "The body is not whole gzip data. Send it whole, or uncompressed."
         raise Refusal(BodyCode.MALFORMED_BODY, detail) from None
@@ -97,7 +96,7 @@ def _upload(body: bytes, budget: Budget) -> Upload:
     if format_of(content) is TableFormat.CSV:
         budget.allow_reading(cost.of_text_table(content))
     else:  # a damaged file can bring down the process that reads it
-        budget.allow_reading(cost.of_size(len(content) // 3).plus(_NEVER_ON_THE_LOOP))
+        budget.allow_reading(cost.of_size(len(content) // 3, _NEVER_ON_THE_LOOP))
     return Upload(content, budget)
 
 

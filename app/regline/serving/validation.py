@@ -28,7 +28,7 @@ class Request(BaseModel):
     def given(self, names: Iterable[str]) -> dict[str, object]:
         """Those of the fields that were sent, and not as null."""
         values, sent = self.__dict__, self.__pydantic_fields_set__.intersection(names)
-        return {name: values[name] for name in sent if values[name] is not None}
+        return {name: values[name] for name in sent if values[name] is not None} if sent else {}
 
     def work(self) -> Work:
         return Work(seconds=self.SECONDS)

@@ -31,6 +31,7 @@ _OF_A_SAMPLE = frozenset(
         "variance_power",
     )
 )
+_TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
 
 
 def options_of(request: Request) -> Options:
@@ -54,9 +55,11 @@ class Questions(Request):
 
     def asked(self, work: Work, groups: int = 0) -> Work:
         """The work of a fit, with that of the questions and of any groups added."""
-        questions = [len(each) for each in (self.at, self.at_times, self.at_y) if each is not None]
-        work.groups, work.predictions = groups, sum(questions) * max(groups, 1)
-        work.seconds += 0.0002 * len(questions) + 0.001 * bool(groups)
+        for values in (self.at, self.at_times, self.at_y):
+            if values is not None:
+                work.predictions += len(values) * max(groups, 1)
+                work.seconds += 0.0002
+        work.groups = groups
         return work
 
 
@@ -114,11 +117,13 @@ class Rows(Request):
         return Sample(*columns, drop_missing=drop, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
 
     def work(self) -> Work:
-        rows = next(len(each) for each in (self.y, self.pairs, self.points) if each is not None)
-        given = self.given(("x_name", "y_name", "clusters", "groups"))
-        texts = {k: v.keys if isinstance(v, Labels) else [str(v)] for k, v in given.items()}
-        row = self.ROW.plus(ROW, "clusters" in given)
-        return Work(rows, row, self.SECONDS, texts=texts)
+        rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs
+        work = Work(0 if rows is None else len(rows), self.ROW, self.SECONDS)
+        for name, value in self.given(_TEXTS).items():
+            work.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
+        if "clusters" in work.texts:
+            work.row = work.row.plus(ROW)
+        return work
 
     def locate(self, place: Location) -> Location:
         if place[:1] not in (("x",), ("y",)) or self.x is not None:

@@ -4,6 +4,7 @@ A quantity of a sample is a numpy scalar for one sample and an array for many. A
 array's interface, so both are typed as arrays, and the casts that this takes are all here.
 """
 
+import math
 from collections.abc import Callable
 from typing import ParamSpec, TypeAlias, TypeVar, cast
 
@@ -83,6 +84,16 @@ def magnitude(low: Array, high: Array) -> Array:
     return choose(high > -low, high, -low)
 
 
+def hypot(a: Array, b: Array) -> Array:
+    """`np.hypot`, which takes ten times as long over scalars."""
+    length: Array = (
+        np.hypot(a, b)
+        if isinstance(b, np.ndarray) or isinstance(a, np.ndarray)
+        else math.hypot(a, b) * ONE
+    )
+    return length
+
+
 def weigh(values: Array, weights: Array | None) -> Array:
     return values if weights is None else values * weights
 
@@ -123,7 +134,7 @@ def exact_gap(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
 
 def exact_gaps(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
     """`exact_gap` for every row, a block at a time where they share one line."""
-    if len(x) <= CACHE_CELLS or np.ndim(slope):
+    if len(x) <= CACHE_CELLS or isinstance(slope, np.ndarray):
         return exact_gap(x, y, intercept, slope)
     gaps = np.empty_like(y)
     for start in range(0, len(x), CACHE_CELLS):

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from regline.estimation.core.arithmetic import NAN, ZERO, Array, choose, real
+from regline.estimation.core.arithmetic import NAN, ZERO, Array, choose, hypot
 from regline.estimation.core.layout import Layout
 from regline.estimation.core.ols import Estimate
 
@@ -20,7 +18,7 @@ class Band(NamedTuple):
 
     def std_error(self, dx: Array) -> Array:
         """The standard error of the line at `dx` from the pivot; NaN where it vanishes."""
-        std_error = np.hypot(self.waist_std_error, self.slope_std_error * (dx - self.waist))
+        std_error = hypot(self.waist_std_error, self.slope_std_error * (dx - self.waist))
         return choose(
             std_error < _VANISHING * self.slope_std_error * abs(self.waist), NAN, std_error
         )
@@ -28,12 +26,12 @@ class Band(NamedTuple):
 
 def error_variance(estimate: Estimate) -> Array:
     """s², and NaN where the residuals say nothing."""
-    return choose(estimate.perfect | (estimate.df <= 0), NAN, estimate.ssr / real(estimate.df))
+    return choose(estimate.perfect, NAN, estimate.ssr / estimate.df)
 
 
 def classical_band(estimate: Estimate, intercept: bool) -> Band:
     variance = error_variance(estimate)
-    level_variance = variance / estimate.total_weight * intercept
+    level_variance = variance / estimate.total_weight * float(intercept)
     return Band(ZERO, level_variance**0.5, (variance / estimate.sxx) ** 0.5)
 
 
@@ -46,7 +44,7 @@ def band_of_scores(
     narrowest = level + layout.spread(waist) * slope
     at_waist = (factor * layout.dot(narrowest, narrowest)) ** 0.5
     of_slope = (factor * slope_meat) ** 0.5
-    noise = _VANISHING * (estimate.ssr / real(estimate.df)) ** 0.5
+    noise = _VANISHING * (estimate.ssr / estimate.df) ** 0.5
     return Band(
         waist,
         choose(at_waist * estimate.total_weight**0.5 < noise, ZERO, at_waist),

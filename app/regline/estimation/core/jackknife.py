@@ -26,6 +26,7 @@ from regline.estimation.core.arithmetic import (
     Indices,
     Real,
     choose,
+    hypot,
     real,
 )
 from regline.estimation.core.band import Band, band_of_scores
@@ -58,13 +59,13 @@ class Adjustment(Record):
     def at(self, dx: Array) -> tuple[Array, Array]:
         """Those of the prediction at `dx` from the pivot."""
         # On the unit circle no power overflows, however far x is.
-        length = np.hypot(self.unit, dx - self.centre)
+        length = hypot(self.unit, dx - self.centre)
         a, b = self.unit / length, (dx - self.centre) / length
         aa, ab, bb = a * a, a * b, b * b
         (m0, m1, m2), (v0, v1, v2, v3, v4) = self.mean, self.variance
         mean = m0 * aa + m1 * ab + m2 * bb
         variance = (v0 * aa + v1 * ab + v2 * bb) * aa + (v3 * ab + v4 * bb) * bb
-        return mean**0.5 * (length / np.hypot(self.unit, dx)), mean / variance * mean
+        return mean**0.5 * (length / hypot(self.unit, dx)), mean / variance * mean
 
 
 class _Matrices(NamedTuple):
@@ -89,15 +90,20 @@ class Jackknife(NamedTuple):
     """The rows of any part that alone sets the slope."""
 
 
-def _squared(gram: Sequence[Sequence[Array]], first: int = 0) -> Polynomial:
-    """Σ (p + 2q·u + r·u²)², from the dot products of p, q and r, which start at `first`."""
-    (pp, pq, pr), (_, qq, qr), (_, _, rr) = (row[first : first + 3] for row in gram[first:][:3])
+def _dots(columns: Sequence[Array], layout: Layout) -> list[Array]:
+    """The six dot products of three columns."""
+    (p, q, r), dot = columns, layout.dot
+    return [dot(p, p), dot(p, q), dot(p, r), dot(q, q), dot(q, r), dot(r, r)]
+
+
+def _squared(pp: Array, pq: Array, pr: Array, qq: Array, qr: Array, rr: Array) -> Polynomial:
+    """Σ (p + 2q·u + r·u²)², from the dot products of p, q and r."""
     return [pp, 4 * pq, 4 * qq + 2 * pr, 4 * qr, rr]
 
 
-def _times(p: Array, q: Array, r: Array) -> Polynomial:
-    """(p + q·u + r·u²)²."""
-    return [p * p, 2 * p * q, q * q + 2 * p * r, 2 * q * r, r * r]
+def _square(p: Array, q: Array, r: Array) -> Polynomial:
+    """(p + 2q·u + r·u²)²."""
+    return _squared(p * p, p * q, p * r, q * q, q * r, r * r)
 
 
 def _shifted(polynomial: Polynomial, origin: Array) -> Polynomial:
@@ -108,26 +114,23 @@ def _shifted(polynomial: Polynomial, origin: Array) -> Polynomial:
     return terms
 
 
-def _products(n: _Matrices, squares: _Matrices, layout: Layout) -> list[list[Array]]:
-    """The dot products of the entries of N, of those of N², and of 1."""
-    return layout.gram([*n, *squares, np.ones(len(n.slope))])
+def _sums(n: Sequence[Array], squares: Sequence[Array], layout: Layout) -> list[Array]:
+    """Over the parts: the entries of N, their products, and the products of those of N²."""
+    return [*map(layout.total, n), *_dots(n, layout), *_dots(squares, layout)]
 
 
-def _moments(gram: Sequence[Sequence[Array]]) -> tuple[Polynomial, Polynomial]:
+def _moments(sums: Sequence[Array]) -> tuple[Polynomial, Polynomial]:
     """The mean and the half variance. The sum over pairs is ‖Σ m·mᵀ‖² less the diagonal."""
-    (pp, pq, pr, *_, p), (_, qq, qr, *_, q), (_, _, rr, *_, r) = gram[:3]
+    p, q, r, pp, pq, pr, qq, qr, rr, *of_squares = sums
     terms = zip(
-        _squared(gram),
-        _times(pp, 2 * pq, qq),
-        _times(qq, 2 * qr, rr),
-        _times(pq, pr + qq, qr),
-        _squared(gram, 3),
+        _squared(pp, pq, pr, qq, qr, rr),
+        _square(pp, pq, qq),
+        _square(qq, qr, rr),
+        _square(pq, (pr + qq) / 2, qr),
+        _squared(*of_squares),
         strict=True,
     )
-    variance = [
-        own + (level + slope + 2 * cross - self) for own, level, slope, cross, self in terms
-    ]
-    return [p, 2 * q, r], variance
+    return [p, 2 * q, r], [own + (a + b + 2 * c - diagonal) for own, a, b, c, diagonal in terms]
 
 
 def _with_far_parts(
@@ -149,7 +152,7 @@ def _with_far_parts(
     )
     u = layout.at(centre, parts)
     tilt = (u - away) * on_slope
-    own = [on_level + (u - away) * tilt - 1 - u * u, 2 * (tilt - u), on_slope - 1]
+    own = [on_level + (u - away) * tilt - 1 - u * u, tilt - u, on_slope - 1]
     # m is m[0] + m[2]·u along the constant, and m[1] + m[3]·u along x.
     far_m = np.array([on_level - away * tilt - 1, tilt - u, -away * on_slope, on_slope - 1])
     u = layout.spread(centre)
@@ -159,8 +162,11 @@ def _with_far_parts(
     a, b = far_m.repeat(pairs.sizes, axis=1), m[:, others]
     middle = (a[0] * b[2] + a[1] * b[3] + a[2] * b[0] + a[3] * b[1]) / 2
     ends = a[0] * b[0] + a[1] * b[1], a[2] * b[2] + a[3] * b[3]
-    cross = _squared(pairs.gram([ends[0], middle, ends[1]]))
-    added = own, [square + 2 * pair for square, pair in zip(_times(*own), cross, strict=True)]
+    cross = _squared(*_dots([ends[0], middle, ends[1]], pairs))
+    added = (
+        [own[0], 2 * own[1], own[2]],
+        [square + 2 * pair for square, pair in zip(_square(*own), cross, strict=True)],
+    )
     mean, variance = (
         [a + layout.gather(b, parts) for a, b in zip(_shifted(old, centre), new, strict=True)]
         for old, new in zip(near, added, strict=True)
@@ -180,7 +186,7 @@ def _unit(line: Line) -> Array:
     return (line.estimate.sxx / line.estimate.total_weight) ** 0.5
 
 
-def _row_matrices(line: Line, rows: slice) -> tuple[_Matrices, _Matrices]:
+def _row_matrices(line: Line, rows: slice) -> tuple[_Matrices, list[Array]]:
     """N and N² of single rows, whose M has rank 1. A far row gets 0."""
     on = line.regressor
     one_minus_h = line.one_minus_h[rows]
@@ -189,10 +195,10 @@ def _row_matrices(line: Line, rows: slice) -> tuple[_Matrices, _Matrices]:
         inverse[one_minus_h < 1 - HIGH_LEVERAGE] = 0
     on_level = line.on_level[rows] if isinstance(line.on_level, np.ndarray) else line.on_level
     on_slope = line.on_slope[rows] * inverse
-    cross = on_slope * on.layout.spread(_unit(line) * on.has_intercept)
+    cross = on_slope * on.layout.spread(_unit(line) if on.has_intercept else ZERO)
     n = _Matrices(on_level * inverse, cross, on_slope * on.dx[rows])
     trace = n.level + n.slope
-    return n, _Matrices(n.level * trace, n.cross * trace, n.slope * trace)
+    return n, [n.level * trace, n.cross * trace, n.slope * trace]
 
 
 def row_band(line: Line, residuals: Array, factor: Real = 1.0) -> Band:
@@ -203,10 +209,9 @@ def row_band(line: Line, residuals: Array, factor: Real = 1.0) -> Band:
 
 def over_rows(line: Line) -> Jackknife:
     layout = line.regressor.layout
-    gram, *more = (_products(*_row_matrices(line, rows), each) for rows, each in layout.blocks())
-    if more:
-        gram = np.sum([gram, *more], axis=0).tolist()
-    centre, (mean, variance) = ZERO, _moments(gram)
+    blocks = [_sums(*_row_matrices(line, rows), layout) for rows in layout.blocks()]
+    sums = blocks[0] if len(blocks) == 1 else list(np.sum(blocks, axis=0))
+    centre, (mean, variance) = ZERO, _moments(sums)
     if line.without_far is not None:
         n, far = _row_matrices(line, slice(None))[0], _Far(line.far, line.without_far)
         centre, mean, variance = _with_far_parts((mean, variance), n, far, layout, line.estimate)
@@ -227,7 +232,7 @@ def over_parts(line: Line, parts: Parts) -> Jackknife:
         (m_level - determinant) * inverse, m_cross * inverse, (m_slope - determinant) * inverse
     )
     squares = _Matrices(level**2 + cross**2, cross * (level + slope), slope**2 + cross**2)
-    centre, (mean, variance) = ZERO, _moments(_products(n, squares, layout))
+    centre, (mean, variance) = ZERO, _moments(_sums(n, squares, layout))
 
     level_score = parts.sums(line.on_level * line.residuals)
     slope_score = parts.sums(line.on_slope * line.residuals) * unit

@@ -1,6 +1,6 @@
 """How rows make up samples. The kernel is written once, and takes its sums through a layout."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeVar, cast
 
@@ -20,17 +20,8 @@ class Layout:
         self.sizes = cast(Indices, sizes)
         self.starts = cast(Indices, 0)
 
-    def total(self, values: Array) -> Array:
-        return arithmetic.total(values)
-
-    def dot(self, a: Array, b: Array) -> Array:
-        return arithmetic.dot(a, b)
-
-    def gram(self, columns: Sequence[Array]) -> list[list[Array]]:
-        """The dot product of each column with each."""
-        stacked = np.array(columns)
-        products: list[list[Array]] = stacked.dot(stacked.T).tolist()
-        return products
+    total: Callable[[Array], Array] = staticmethod(arithmetic.total)
+    dot: Callable[[Array, Array], Array] = staticmethod(arithmetic.dot)
 
     def count(self, flags: Flags) -> Indices:
         return cast(Indices, np.count_nonzero(flags))
@@ -48,12 +39,12 @@ class Layout:
 
     def steps(self) -> Indices:
         """Each row's number within its sample."""
-        return np.arange(np.sum(self.sizes)) - self.spread(self.starts)
+        return np.arange(self.sizes)
 
-    def blocks(self) -> Iterator[tuple[slice, "Layout"]]:
+    def blocks(self) -> Iterator[slice]:
         """Runs of rows that fit the cache. Sums over them add up to the samples' sums."""
         for start in range(0, int(self.sizes), CACHE_CELLS):
-            yield slice(start, start + CACHE_CELLS), self
+            yield slice(start, start + CACHE_CELLS)
 
     def lag_product(self, values: Array) -> Array:
         """The sum of each value times the one before it."""
@@ -75,7 +66,7 @@ class Layout:
 
     def at(self, quantity: NDArray[_Item], rows: Indices) -> NDArray[_Item]:
         """The quantity of each row's sample."""
-        return quantity[self.owners(rows)] if np.ndim(quantity) else quantity
+        return quantity[self.owners(rows)] if isinstance(quantity, np.ndarray) else quantity
 
     def others(self, rows: Indices, codes: Indices | None = None) -> tuple[Indices, "Segments"]:
         """For each of the rows, the rest of its sample; with codes, those of another code."""
@@ -103,10 +94,6 @@ class Segments(Layout):
     def dot(self, a: Array, b: Array) -> Array:
         return self.total(a * b)
 
-    def gram(self, columns: Sequence[Array]) -> list[list[Array]]:
-        lower = [[self.dot(a, b) for b in columns[: i + 1]] for i, a in enumerate(columns)]
-        return [row + [later[i] for later in lower[i + 1 :]] for i, row in enumerate(lower)]
-
     def count(self, flags: Flags) -> Indices:
         return np.add.reduceat(flags, self.starts, dtype=np.intp)
 
@@ -116,8 +103,11 @@ class Segments(Layout):
     def spread(self, quantity: NDArray[_Item]) -> NDArray[_Item]:
         return quantity.repeat(self.sizes) if isinstance(quantity, np.ndarray) else quantity
 
-    def blocks(self) -> Iterator[tuple[slice, Layout]]:
-        yield slice(None), self
+    def steps(self) -> Indices:
+        return np.arange(self.sizes.sum()) - self.spread(self.starts)
+
+    def blocks(self) -> Iterator[slice]:
+        yield slice(None)
 
     def lag_product(self, values: Array) -> Array:
         products = values * np.roll(values, 1)

@@ -13,6 +13,7 @@ from regline.estimation.core.arithmetic import (
     NO,
     NO_ROWS,
     ONE,
+    YES,
     ZERO,
     Array,
     Flags,
@@ -200,9 +201,10 @@ def solve(on: Regressor, y: Array) -> tuple[Estimate, Array]:
     # A slope that is within the rounding of its own sum is 0, and has no sign.
     flat = abs(slope + slope_step) <= EPSILON * (ssr / on.sxx) ** 0.5
     rounding = EPSILON * (y_size + abs(slope) * x_size)
+    df = layout.sizes - 1 - on.has_intercept
     estimate = Estimate(
         layout.sizes,
-        layout.sizes - 1 - on.has_intercept,
+        df,
         on.total_weight,
         on.pivot,
         on.pivot_low,
@@ -220,7 +222,7 @@ def solve(on: Regressor, y: Array) -> tuple[Estimate, Array]:
         dwarfed=dwarfed,
         rounding=rounding,
         # The sum of squares, already at hand, rules out a perfect fit in all but rare samples.
-        perfect=ssr <= 2 * on.total_weight * rounding * rounding,
+        perfect=choose(df <= 0, YES, ssr <= 2 * on.total_weight * rounding * rounding),
     )
     if anywhere(estimate.perfect):
         return _settle_perfect_fit(on, estimate, residuals, gaps)
@@ -240,7 +242,7 @@ def _settle_perfect_fit(
     return estimate._replace(
         intercept=choose(at_origin, ZERO, estimate.intercept),
         ssr=on.sum_of_squares(residuals),
-        perfect=largest <= estimate.rounding,
+        perfect=(largest <= estimate.rounding) | (estimate.df <= 0),
     ), residuals
 
 

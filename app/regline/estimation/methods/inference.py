@@ -12,6 +12,7 @@ from regline.estimation.core.arithmetic import (
     NAN,
     NO,
     NO_ROWS,
+    YES,
     ZERO,
     Array,
     Flags,
@@ -104,7 +105,7 @@ def model_of(reduced: Reduced, source: Source, confidence: float) -> Model:
     ser = error_variance(line) ** 0.5
     unseen = (source.leverage_one.size > 0) & (reduced.covariance != Covariance.CLASSICAL)
     total = ser + band.slope_std_error + (adjustment.variance[4] * 0 if adjustment else 0)
-    if anywhere(void := (total != total) | unseen):
+    if anywhere(void := choose(unseen, YES, total != total)):
 
         def voided(values: list[Array]) -> list[Array]:
             return [choose(void, NAN, value) for value in values]
@@ -196,7 +197,7 @@ def _goodness(reduced: Reduced, intercept: bool) -> tuple[Decomposition, Statist
 
 def exact_fit_concerns(line: Estimate) -> list[Concern]:
     """Why the residuals say nothing, if they do not."""
-    if not anywhere(line.perfect | (line.df == 0)):
+    if not anywhere(line.perfect):
         return []
     explained = line.constant_y | line.unresolved | (line.df == 0)
     return [
@@ -214,7 +215,7 @@ def _concerns(
     margins = coefficients.slope.ci_upper - (coefficients.intercept or coefficients.slope).ci_lower
     if anywhere(margins != margins) or anywhere(source.leverage_one.size > 0):
         leverage_one = source.leverage_one.size > 0
-        degenerate = (margins != margins) & ~(line.perfect | (line.df == 0) | leverage_one)
+        degenerate = (margins != margins) & ~(line.perfect | leverage_one)
         concerns += [
             Concern(WarningCode.LEVERAGE_ONE, leverage_one, source.leverage_one.rows),
             Concern(WarningCode.DEGENERATE_COVARIANCE, degenerate, source.pivotal.rows),

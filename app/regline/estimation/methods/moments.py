@@ -201,7 +201,7 @@ def _reduce(
 
     n: Indices = layout.total(parts.n).astype(np.intp)
     df, ssr = n - 1 - intercept, estimate.ssr + within
-    exact = estimate.constant_y | (df == 0)
+    exact = estimate.constant_y | (df <= 0)
     lost = ssr < _RESOLUTION * (ssr + estimate.slope * estimate.sxx * estimate.slope)
     unresolved = (lost | (((ssr / n) ** 0.5 <= y.noise()) & intercept)) & ~exact
     (x_min, x_max), (y_min, y_max) = x.bounds(origin.x_offset), y.bounds(origin.y_offset)
