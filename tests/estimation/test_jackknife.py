@@ -99,3 +99,18 @@ def test_many_critical_values_at_once_keep_their_digits(confidence, span):
     df = np.append(np.geomspace(*span, 2000), np.nan)
     expected = stats.t.isf((1 - confidence) / 2, df)
     np.testing.assert_allclose(critical_t(df, confidence), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("far", [1e12, 1e20, 9.99e37, 1e59])
+def test_beside_a_huge_x_the_slope_is_right_and_its_model_opens(far):
+    x, y = [far, 1.1, 2.3, 2.9, 4.2, 5.1], [3, 1.2, 1.9, 3.4, 3.9, 7]
+    result = fit(Sample(x, y))
+    slope = result.coefficients.slope
+    assert [slope.std_error, slope.scale, slope.df] == close(exact_jackknife(x, y)(None), 1e-12)
+    assert predict(result.model, [far]).predicted[0] == close(3, 1e-14)
+
+
+@pytest.mark.parametrize("heavy", [1e15, 1e37])
+def test_beside_a_huge_weight_predictions_match_the_definition(heavy):
+    x, y = np.random.default_rng(0).normal(size=(2, 7))
+    assert_as_defined(x, y, [heavy, 1, 1, 1, 1, 1, 1], at=[x[0], x[1]], tolerance=1e-12)

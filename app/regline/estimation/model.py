@@ -120,8 +120,9 @@ def _as_numpy(stored: _Numbers, *others: str) -> _Numbers:
 def _is_sound(adjustment: Adjustment, has_band: bool) -> bool:
     if (len(adjustment.mean), len(adjustment.variance)) != (3, 5):
         return False
-    ends = (adjustment.at(adjustment.centre), adjustment.of_slope())
-    usable = adjustment.unit > 0 and all(a > 0.99 and 0.99 < df < np.inf for a, df in ends)
+    scale, df = adjustment.of_slope()
+    finite = np.isfinite([adjustment.centre, *adjustment.mean, *adjustment.variance]).all()
+    usable = finite and adjustment.unit > 0 and scale > 0.99 and 0.99 < df < np.inf
     return bool(usable) or not has_band
 
 

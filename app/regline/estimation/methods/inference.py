@@ -104,7 +104,11 @@ def model_of(reduced: Reduced, source: Source, confidence: float) -> Model:
     line, band, adjustment = reduced.estimate, reduced.vcov.band, reduced.vcov.adjustment
     ser = error_variance(line) ** 0.5
     unseen = (source.leverage_one.size > 0) & (reduced.covariance != Covariance.CLASSICAL)
-    total = ser + band.slope_std_error + (adjustment.variance[4] * 0 if adjustment else 0)
+    total = (
+        ser
+        + band.slope_std_error
+        + (0 * (adjustment.variance[4] + adjustment.variance[0]) if adjustment else 0)
+    )
     if anywhere(void := choose(unseen, YES, total != total)):
 
         def voided(values: list[Array]) -> list[Array]:
