@@ -1,19 +1,26 @@
 """The manual is run. In a `console` block, a command follows `$`, and `…` stands for any text."""
 
 import doctest
+import io
 import re
 import shutil
 import subprocess
 
+import httpx
+import pandas as pd
+import polars as pl
 import pytest
 
-from regline.estimation.records import WarningCode
+from regline.estimation.warnings import WarningCode
 from regline.serving.problems import CODES
 from regline.settings import PREFIX, Settings
 from tests.conftest import RESULTS
 from tests.service import ROOT
 
-PAGES = {page.name: page for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {
+    page.name: page
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
+}
 TEXTS = {name: page.read_text(encoding="utf-8") for name, page in PAGES.items()}
 
 
@@ -46,9 +53,7 @@ def test_commands_print_what_the_page_shows(service, tmp_path, name):
 
 
 def test_the_python_example():
-    results = doctest.testfile(
-        str(PAGES["architecture.md"]), module_relative=False, encoding="utf-8"
-    )
+    results = doctest.testfile(str(PAGES["python.md"]), module_relative=False, encoding="utf-8")
     assert results.attempted
     assert not results.failed
 
@@ -57,16 +62,27 @@ def test_the_python_example():
     ("page", "language", "source"),
     [
         ("scale.md", "sql", "moments.sql"),
-        ("clients.md", "python", "clients/fit.py"),
-        ("clients.md", "ts", "clients/fit.ts"),
-        ("clients.md", "go", "clients/fit.go"),
+        ("operations.md", "python", "mounted.py"),
+        ("clients.md", "python", "clients/*.py"),
+        ("clients.md", "ts", "clients/*.ts"),
+        ("clients.md", "go", "clients/*.go"),
     ],
 )
 def test_code_on_a_page_comes_from_an_example_that_is_run(page, language, source):
-    (block,) = blocks(TEXTS[page], language)
-    assert set(map(str.strip, block.splitlines())) <= set(
-        map(str.strip, (ROOT / "examples" / source).read_text().splitlines())
-    )
+    shown = "".join(blocks(TEXTS[page], language)).splitlines()
+    run = "".join(file.read_text() for file in (ROOT / "examples").glob(source)).splitlines()
+    assert shown
+    assert set(map(str.strip, shown)) <= set(map(str.strip, run))
+
+
+@pytest.mark.parametrize("block", blocks(TEXTS["python.md"], "python"), ids=["pandas", "polars"])
+def test_a_frame_goes_out_and_comes_back(service, monkeypatch, block):
+    monkeypatch.chdir(ROOT)
+    url = service.url + re.search(r"`http://localhost:8000([^`]+)", TEXTS["python.md"])[1]
+    names = {"pd": pd, "pl": pl, "io": io, "httpx": httpx, "url": url}
+    exec(block, names)
+    assert list(names["fits"]["group"]) == ["db-1", "web-1", "web-2"]
+    assert list(names["fits"]["slope"]) == pytest.approx([0.62, 0.21, 0.35], abs=0.04)
 
 
 def test_every_route_code_and_setting_is_documented():
