@@ -1,0 +1,89 @@
+"""One chosen column, with the way back from a cell to its place in the file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regline.estimation.errors import Refusal
+from regline.formats.errors import BodyCode
+from regline.formats.text import printable
+
+Lines = range | NDArray[np.int32]
+"""The line that each row starts on."""
+
+MISSING = frozenset(
+    [
+        *("", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "n.a", "n.d.", "N/D", "<NA>", "#NA"),
+        *("NaN", "nan", "NAN", "-nan", "NaT", "#N/A", "#n/a", "\\N", "missing", "Missing"),
+        *("NULL", "null", "Null", "(null)", "None", "none", "NONE", ":", "…", "–", "—", "−"),
+        *(mark * count for mark in ".*-?" for count in range(1, 11)),
+    ]
+)
+SAMPLE = 20
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    cells: pl.Series
+    """Text, or values where the file has types or was parsed straight to numbers."""
+    lines: Lines | None = None
+    markers: Sequence[str] = ()
+    head: Sequence[str] = ()
+    """The text of the first cells of a text file."""
+
+    @cached_property
+    def present(self) -> pl.Series:
+        """The text without its padding, and null where it says that it is missing."""
+        cells = self.cells.str.strip_chars()
+        missing = cells.is_in([*MISSING, *self.markers])
+        return cells.set(missing, None) if missing.any() else cells
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first cells that are not missing."""
+        found = [cell for cell in self.head if cell not in MISSING and cell not in self.markers]
+        if len(found) > len(self.head) / 2 or self.cells.dtype != pl.String:
+            return found
+        return self.present.drop_nulls().head(SAMPLE).to_list()
+
+    def refusal(
+        self, row: int, cause: str, *options: str, code: str = BodyCode.UNREADABLE_TABLE
+    ) -> Refusal:
+        where, line = place(self.name, self.lines, row)
+        cell = self.cells.slice(row, 1).cast(pl.String).item()
+        if self.cells.dtype == pl.Float64:
+            cell = cell and cell.removesuffix(".0")
+        detail = f'{where}: "{printable((cell or "").strip(), 40)}" {cause}'
+        return Refusal(code, detail, *((each,) for each in options), line=line)
+
+    def stray(self, row: int, cause: str, cure: str = "Correct it", *options: str) -> Refusal:
+        """Refuse a cell that is no value. It may be a marker, or belong to no row of data."""
+        cure += ", or give missing_values if it marks a missing value"
+        options += ("missing_values",)
+        if self.lines is not None:
+            cure += f"; if its line is not data, give {lines_without(self.lines, row)}"
+            options += ("lines",)
+            if row == 0:
+                cure += f", or header={self.lines[0]} if it holds the names"
+                options += ("header",)
+        return self.refusal(row, f"{cause}. {cure}.", *options)
+
+
+def place(name: str, lines: Lines | None, row: int) -> tuple[str, int | None]:
+    line = None if lines is None else int(lines[row])
+    where = f"row {row}" if line is None else f"line {line}"
+    return f'{where}, column "{printable(name, 60)}"', line
+
+
+def lines_without(lines: Lines, row: int) -> str:
+    """The option that ends the data above a row, or starts them below the first."""
+    return f"lines={lines[0]}-{lines[row] - 1}" if row else f"lines={lines[0] + 1}-"
+
+
+def first(flags: NDArray[np.bool_]) -> int | None:
+    return int(flags.argmax()) if flags.any() else None

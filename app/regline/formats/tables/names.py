@@ -1,0 +1,95 @@
+"""The columns of a table, by name: which one the caller means, and what to offer."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from regline.estimation.errors import Refusal
+from regline.formats.errors import BodyCode
+from regline.formats.tables import dates, numbers
+from regline.formats.tables.column import MISSING
+from regline.formats.tables.reading import unreadable
+from regline.formats.text import printable
+
+MAX_COLUMNS = 2000
+POSITIONAL = re.compile(r"column_([1-9][0-9]{0,5})", re.IGNORECASE)
+_LONGEST = 300
+_COLUMNS_NAMED = 30
+
+
+def require_few(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        detail = f"There are more than {MAX_COLUMNS:,} columns. Send only those that are needed."
+        raise Refusal(BodyCode.TOO_LARGE, detail)
+
+
+def folded(name: str) -> str:
+    """A name without its case, its padding, or the # of a header that is written as a note."""
+    # Normalisation is quadratic in a run of combining marks, so only the start gets it.
+    start = unicodedata.normalize("NFKC", name[:_LONGEST])
+    return " ".join((start + name[_LONGEST:]).casefold().split()).lstrip("# ") or name
+
+
+def name_of(header: list[str], position: int) -> str:
+    return header[position] or f"column_{position + 1}"
+
+
+def _listed(header: list[str]) -> str:
+    shown = range(min(len(header), _COLUMNS_NAMED))
+    listed = ", ".join(f'"{printable(name_of(header, i), 60)}"' for i in shown)
+    return f"The columns are {listed}{', …' * (len(header) > _COLUMNS_NAMED)}."
+
+
+def _named(header: list[str], role: str, name: str) -> int:
+    found = [i for i, each in enumerate(header) if each == name]
+    if not found:
+        wanted = folded(name)
+        found = [i for i, each in enumerate(header) if folded(each) == wanted]
+    if len(found) == 1:
+        return found[0]
+    if not found and (match := POSITIONAL.fullmatch(name)) and int(match[1]) <= len(header):
+        return int(match[1]) - 1
+    shown = f'"{printable(name, 60)}"'
+    if found:
+        cure = f"Choose one by its position, as in {role}=column_{found[0] + 1}."
+        raise unreadable(f"{len(found)} columns are called {shown}. {cure}", role)
+    cause = f"There is no column {shown} for {role}. {_listed(header)}"
+    if any(header):
+        raise unreadable(
+            f"{cause} Choose one of them or, in a text file, give header and lines.", role
+        )
+    cure = "No header was found, so choose one of these, or give header and lines."
+    raise unreadable(f"{cause} {cure}", role, "header", "lines")
+
+
+def choose(header: list[str], names: dict[str, str], used: Callable[[int], bool]) -> dict[str, int]:
+    """The column for each role. Of two columns that are used, x is the first and y the second."""
+    chosen = {role: _named(header, role, name) for role, name in names.items()}
+    if unnamed := [role for role in ("x", "y") if role not in chosen]:
+        rest = [i for i in range(len(header)) if i not in chosen.values()]
+        if len(rest) > len(unnamed):
+            rest = list(islice(filter(used, rest), 3))
+        if len(header) == 1:
+            cure = "Send two or, if another character parts them, give separator."
+            raise unreadable(f"The table has one column. {cure}", "separator")
+        if len(rest) != len(unnamed):
+            cure = "Say which columns to use, as in ?x=…&y=…."
+            raise unreadable(f"{_listed(header)} {cure}", *unnamed)
+        chosen |= zip(unnamed, rest, strict=True)
+    return chosen
+
+
+def kind(cells: Iterable[str]) -> str | None:
+    """What half or more of a column's first cells are: number, date or text; None if missing."""
+    sample = list(islice((cell for cell in cells if cell not in MISSING), 6))
+    if not sample:
+        return None
+    if 2 * sum(map(numbers.is_number, sample)) >= len(sample):
+        return "number"
+    dated = [cell for cell in sample if re.search(r"\d", cell[:60]) and dates.formats(cell)]
+    return "date" if 2 * len(dated) >= len(sample) else "text"
+
+
+def preview(cell: str) -> str:
+    return cell if len(cell) <= 60 and cell.isprintable() else printable(cell, 60)

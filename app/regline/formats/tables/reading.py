@@ -1,0 +1,137 @@
+"""What the reader takes and gives. This module can be imported without polars."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regline.estimation.axis import TimeUnit
+from regline.estimation.errors import Refusal
+from regline.estimation.records import Choice, Record
+from regline.estimation.sample import Labels
+from regline.formats.errors import BodyCode
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Doubles: TypeAlias = NDArray[np.float64]
+Times: TypeAlias = NDArray[np.datetime64]
+"""Microseconds since 1970-01-01 UTC; NaT is missing."""
+Allow: TypeAlias = Callable[[int, int], None]
+"""Told the rows, and the bytes of the chosen columns, before they are built. It raises to stop
+the reading. It may be told several times, and never of more rows than the file has."""
+
+LABEL_ROLES = ("clusters", "groups")
+PREVIEW_ROWS = 20
+
+
+class TableFormat(Choice):
+    """The format of a table."""
+
+    CSV = "csv"
+    PARQUET = "parquet"
+    ARROW = "arrow"
+
+    @property
+    def media_type(self) -> str:
+        return {
+            "csv": "text/csv",
+            "parquet": "application/vnd.apache.parquet",
+            "arrow": "application/vnd.apache.arrow.file",
+        }[self]
+
+
+def format_of(content: bytes) -> TableFormat:
+    # A header may start with a column called PAR1, but no control character follows it there.
+    if content.startswith(b"PAR1") and (content[4:5] < b"\t" or content[4:5] in b"\x15\x19\x26"):
+        return TableFormat.PARQUET
+    if content.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
+        return TableFormat.ARROW
+    return TableFormat.CSV
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file. The last four options hold the text that the caller wrote."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    """The column's name for each of the roles x, y, weights, clusters and groups."""
+    drop_missing: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
+    time_unit: TimeUnit | None = None
+    separator: str | None = None
+    header: str | None = None
+    lines: str | None = None
+    missing_values: str | None = None
+
+    @property
+    def markers(self) -> list[str]:
+        """The caller's own markers of a missing value."""
+        return [each.strip() for each in (self.missing_values or "").split("|") if each]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The chosen columns of a file. NaN and NaT are missing values."""
+
+    format: TableFormat
+    x: Doubles | Times
+    y: Doubles
+    weights: Doubles | None
+    clusters: Labels | None
+    groups: Labels | None
+    group_keys: "pl.Series | None"
+    """Along `groups.keys`, in the type that the file gave them. The blank label is null."""
+    longest_label: int
+    x_name: str
+    y_name: str
+    time_unit: TimeUnit | None
+    """The unit of x, where x is a time."""
+    place: Callable[[str, int], tuple[str, int | None]]
+    """For a role and a row: the words that find the cell, and its line in a text file."""
+
+
+@dataclass
+class PreviewRow(Record):
+    """A row of data, as it was read."""
+
+    line: int
+    """The line that the row starts on, from 1. In Parquet and Arrow, its position plus 1."""
+    cells: list[str]
+    """The start of each cell's text, along `names`."""
+
+
+@dataclass
+class LineRun(Record):
+    """The start of a run of rows that lie on consecutive lines."""
+
+    row: int
+    """The position of the run's first row among the rows of data, from 0."""
+    line: int
+    """The line of that row, from 1."""
+
+
+@dataclass
+class CsvColumns(Record):
+    """The columns of a file, for a caller who has yet to choose among them."""
+
+    names: list[str]
+    """The columns, in order. One with no name of its own is `column_N`, counted from 1."""
+    numeric: list[str]
+    """Those that hold numbers or dates, and so could be x or y."""
+    dates: list[str]
+    """Those that hold dates."""
+    header_line: int | None
+    """The line of the header, from 1; null where no line is one."""
+    preview: list[PreviewRow]
+    """The first 20 rows of data."""
+    line_runs: list[LineRun]
+    """The first 10,000 runs. A row's line is its run's line plus its distance into the run."""
+
+
+def unreadable(detail: str, *options: str, line: int | None = None) -> Refusal:
+    """A refusal of the file, with the options that can settle it."""
+    return Refusal(BodyCode.UNREADABLE_TABLE, detail, *((each,) for each in options), line=line)
