@@ -1,0 +1,50 @@
+"""From columns to the bytes of a table."""
+
+import io
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regline.formats.tables.reading import TableFormat
+
+_FORMULA = r"^(?:[\t\r]|\s*[-=+@])"
+_NUMBER = r"^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+def _series(values: NDArray[np.generic] | pl.Series) -> pl.Series:
+    """A column in which whatever is undefined is null."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+        return pl.Series(values.astype("M8[us]", copy=False)).dt.replace_time_zone("UTC")
+    series = values if isinstance(values, pl.Series) else pl.Series(values)
+    if series.dtype.is_float() and not (finite := series.is_finite()).all():
+        return pl.select(pl.when(finite).then(series)).to_series()
+    return series
+
+
+def _for_csv(name: str, dtype: pl.DataType) -> pl.Expr:
+    column = pl.col(name)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return column.dt.to_string(
+            "%Y-%m-%dT%H:%M:%S%.f" + ("Z" if dtype.time_zone == "UTC" else "%:z")
+        )
+    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    text = column.cast(pl.String)
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return pl.when(runs).then("'" + text).otherwise(text).alias(name)
+
+
+def write(columns: dict[str, NDArray[np.generic] | pl.Series], format: TableFormat) -> bytes:
+    frame = pl.DataFrame({name: _series(values) for name, values in columns.items()})
+    file = io.BytesIO()
+    if format is TableFormat.ARROW:
+        # Older readers, pandas' among them, do not know string views.
+        frame.write_ipc(file, compat_level=pl.CompatLevel.oldest())
+    elif format is TableFormat.PARQUET:
+        frame.write_parquet(file, compression="snappy")
+    else:
+        shown = frame.select(_for_csv(name, dtype) for name, dtype in frame.schema.items())
+        # A lone null would be an empty line, which readers skip.
+        shown.write_csv(file, null_value='""' if frame.width == 1 else "")
+    return file.getvalue()
