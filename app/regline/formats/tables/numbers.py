@@ -1,38 +1,86 @@
 """A column of numbers, under the one decimal convention that reads all of it."""
 
+import math
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from regline.formats.tables.table import Column, first_unread
+from regline.estimation.errors import Refusal
+from regline.formats.tables.column import Column, first
+from regline.formats.tables.reading import Doubles
 
 _SPACERS = " \u00a0\u202f\u2009'’"
 _OTHER = {".": ",", ",": "."}
-_HEAD = 20
+_SIGN = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪%‰]|CHF|EUR|USD|GBP|kr|zł|Kč"
+_SIGNED = re.compile(rf"^([-+−(]?)\s?({_SIGN})\s*|\s?({_SIGN})(\)?)$")
+_LONGEST = 400
 
 
-def _grouped(mark: str) -> str:
-    return rf"[+-]?[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_SPACERS}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+def _number(mark: str) -> str:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_SPACERS}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+    bare = rf"(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    return f"[-+−]?(?:{bare}|{grouped})"
 
 
-_NUMBER = {
-    mark: re.compile(rf"{_grouped(mark)}|[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?")
-    for mark in _OTHER
-}
+_NUMBER = {mark: re.compile(_number(mark)) for mark in _OTHER}
+_EITHER = f"(?:{_number('.')}|{_number(',')})"
+_AMOUNT = re.compile(
+    rf"{_EITHER}(?:\s?(?:{_SIGN}))?|[-+−(]?\s?(?:{_SIGN})\s*\(?{_EITHER}\)?"
+    rf"|\({_EITHER}\s?(?:{_SIGN})\)"
+)
+_NINES = frozenset(
+    sign * float(f"{'9' * whole}.{'9' * decimals}")
+    for sign in (1, -1)
+    for whole in range(1, 11)
+    for decimals in range(6)
+    if whole > 1 or (sign < 0 and decimals)  # 9.99 is a price
+)
 
 
-def _marks_that_read(cells: list[str]) -> list[str]:
-    signed = [cell.replace("−", "-") for cell in cells]
-    return [mark for mark, number in _NUMBER.items() if all(map(number.fullmatch, signed))]
+@dataclass
+class Numbers:
+    """A column's values under each decimal mark that reads all of it."""
+
+    readings: dict[str, Doubles]
+    sign: str = ""
+    """The currency or percent sign that its cells carry."""
 
 
 def is_number(cell: str) -> bool:
-    return bool(_marks_that_read([cell]))
+    return len(cell) < _LONGEST and bool(_AMOUNT.fullmatch(cell))
+
+
+def are_mostly_numbers(cells: Sequence[str]) -> bool:
+    start = cells[:5]
+    return 2 * sum(map(is_number, start)) >= len(start)
+
+
+def marks_that_read(cells: Sequence[str]) -> list[str]:
+    return [mark for mark, number in _NUMBER.items() if all(map(number.fullmatch, cells))]
+
+
+def marks_shown(cells: Sequence[str]) -> set[str]:
+    """The decimal marks of those cells that have only one reading."""
+    return {marks[0] for cell in cells if len(marks := marks_that_read([cell])) == 1}
 
 
 def _doubles(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
+
+
+def _plain(column: Column, decimal: str | None) -> dict[str, Doubles] | None:
+    """The readings of the usual column, whose cells are bare numbers with one meaning."""
+    if decimal == "," or not np.isfinite(values := _doubles(column.cells).to_numpy()).all():
+        return None
+    if decimal or not all(map(_NUMBER[","].fullmatch, column.sample)):
+        return {".": values}
+    parsed = column.cells.dtype != pl.String
+    if parsed or not column.cells.cast(pl.Int64, strict=False).null_count():
+        return dict.fromkeys(_OTHER, values)
+    return None
 
 
 def _convert(cells: pl.Series, mark: str) -> pl.Series:
@@ -47,58 +95,120 @@ def _convert(cells: pl.Series, mark: str) -> pl.Series:
         unread |= cells.str.contains(".", literal=True).fill_null(False)
     if unread.any():  # only these cells need the slower, wider reading
         rows = unread.arg_true()
-        rest = cells.gather(rows).str.replace("−", "-", literal=True)
+        rest = cells.gather(rows)
         valid = rest.str.contains(f"^(?:{_NUMBER[mark].pattern})$")
-        digits = pointed(rest.str.replace_many([_OTHER[mark], *_SPACERS], [""]))
-        values = values.scatter(rows, _doubles(digits).set(~valid, None))
+        marks = {"−": "-", **dict.fromkeys([_OTHER[mark], *_SPACERS], "")}
+        values = values.scatter(
+            rows, _doubles(pointed(rest.str.replace_many(marks))).set(~valid, None)
+        )
     finite = values.is_finite()
     return values if finite.all() else values.set(~finite, None)
 
 
-def bare(columns: dict[str, Column], decimal: str | None) -> dict[str, dict[str, pl.Series]]:
-    """The readings of those columns that are the usual kind: plain numbers with one reading."""
-    heads = {role: column.cells.head(_HEAD).to_list() for role, column in columns.items()}
-    marks = {role: _marks_that_read(head) for role, head in heads.items() if None not in head}
-    plain = {role: columns[role].cells for role in marks if "." in marks[role] and decimal != ","}
-    found = {}
-    for values in pl.DataFrame(plain).cast(pl.Float64, strict=False).rechunk():  # in parallel
-        role = values.name
-        if not np.isfinite(values.to_numpy()).all():
-            continue
-        if marks[role] == ["."]:
-            found[role] = {".": values}
-        elif not plain[role].str.contains(".", literal=True).any():
-            found[role] = dict.fromkeys(_OTHER, values)
-    return found
+def _unsigned(column: Column) -> tuple[pl.Series, str]:
+    """The cells without the currency or percent sign that most of them carry, and that sign."""
+    matches = (_SIGNED.search(cell) for cell in column.sample if is_number(cell))
+    signs = [match[2] or match[3] for match in matches if match]
+    if len(signs) <= len(column.sample) / 2:
+        return column.present, ""
+    cells, sign = column.present, signs[0]
+    either_end = rf"^[-+−(]?\s?{re.escape(sign)}|{re.escape(sign)}\)?$"
+    if (row := first((~cells.str.contains(either_end)).fill_null(False).to_numpy())) is not None:
+        raise column.stray(row, f"lacks the {sign} of the other cells")
+    cells = cells.str.replace(rf"\s*{re.escape(sign)}\s*", "")
+    if sign != "%":  # accountants put a loss in brackets
+        cells = cells.str.replace(r"^\((.+)\)$", "-${1}")
+    return cells, sign
 
 
-def readings(column: Column, cells: pl.Series, decimal: str | None) -> dict[str, pl.Series]:
-    """The values under each decimal mark that reads the whole column; at least one."""
-    marks = [decimal] if decimal else _marks_that_read(cells.drop_nulls()[:_HEAD].to_list())
-    tried = {mark: _convert(cells, mark) for mark in marks or _OTHER}
-    unread = {mark: first_unread(cells, values) for mark, values in tried.items()}
-    if None in unread.values():
-        return {mark: values for mark, values in tried.items() if unread[mark] is None}
-    row = max(row or 0 for row in unread.values())
-    if len(_marks_that_read([cells[row]])) == 1 and "e" not in cells[row].lower():
+def _not_a_number(column: Column, row: int, cell: str, decimal: str | None) -> Refusal:
+    if len(marks_that_read([cell])) == 1 and "e" not in cell.lower() and len(cell) < 100:
         expected = f"decimal={decimal} says" if decimal else "the cells above it have"
-        raise column.refusal(row, f"has another decimal mark than {expected}. Use one throughout.")
-    cure = "Correct it, leave it empty as missing or, if it is a date, give date_format."
-    raise column.refusal(row, f"is not a finite number. {cure}")
+        cause = f"has another decimal mark than {expected}. Use one throughout."
+        return column.refusal(row, cause, *["decimal"] * bool(decimal))
+    if _SIGNED.search(cell[:_LONGEST]) and is_number(cell):
+        return column.stray(row, "is not a finite number, as the other cells have no such sign")
+    if re.fullmatch(r"[-+]?[\d.,]+ ?[^\W\d]\D{0,8}", cell[:_LONGEST]):
+        return column.stray(row, "is not a finite number, but has letters after one", "Remove them")
+    if not any(map(is_number, column.sample)) and re.search(
+        r"\d\D+\d|^\w+\W\d|\d\W\w+$", cell[:60]
+    ):
+        cause = "is neither a finite number nor a date in a usual format"
+        return column.stray(row, cause, "Give date_format if it is a date", "date_format")
+    return column.stray(row, "is not a finite number")
 
 
-def settle(column: Column, found: dict[str, pl.Series], marks_in_use: set[str]) -> pl.Series:
-    """The one reading of a column, given the marks that the file's other columns proved."""
-    first, *others = found.values()
-    if not others or first is others[0] or first.equals(others[0]):
-        return first
-    if len(marks_in_use) == 1:
-        return found[next(iter(marks_in_use))]
-    row = (first != others[0]).arg_max() or 0
-    if column.layout.separator == "," and not marks_in_use and "," not in column.cells[row]:
-        return found["."]
+def read(column: Column, decimal: str | None) -> Numbers:
+    if plain := _plain(column, decimal):
+        return Numbers(plain)
+    cells, sign = _unsigned(column)
+    marks = [decimal] if decimal else marks_that_read(cells.drop_nulls().head(20).to_list())
+    tried = {mark: _convert(cells, mark) for mark in marks or _OTHER}
+    whole = {mark: each for mark, each in tried.items() if each.null_count() == cells.null_count()}
+    if whole:
+        return Numbers({mark: values.to_numpy() for mark, values in whole.items()}, sign)
+    row = max((each.is_null() & cells.is_not_null()).arg_max() or 0 for each in tried.values())
+    raise _not_a_number(column, row, cells[row], decimal)
+
+
+def settle(column: Column, found: Numbers, proved: set[str], commas_separate: bool) -> Doubles:
+    """The one reading of a column, given the marks that the other chosen columns proved."""
+    pointed, *others = found.readings.values()
+    if not others or pointed is others[0]:
+        return pointed
+    row = first((pointed != others[0]) & ~np.isnan(pointed))
+    if row is None:
+        return pointed
+    if len(proved) == 1:
+        return found.readings[next(iter(proved))]
+    if commas_separate and not proved and "," not in column.cells[row]:
+        return pointed
     raise column.refusal(
         row,
-        f"could be {first[row]:g} or {others[0][row]:g}. Add decimal=. or decimal=, to the query "
-        "to say which is the decimal mark.",
+        f"could be {pointed[row]:g} or {others[0][row]:g}. Give decimal=. or decimal=, to say "
+        "which is the decimal mark.",
+        "decimal",
     )
+
+
+def _marker_value(marker: str) -> float | None:
+    try:
+        return float(marker.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+
+
+def without_markers(values: Doubles, markers: Sequence[str]) -> Doubles:
+    """A marker that is a number marks that value however it is written: -99 marks -99.00."""
+    codes = [code for code in map(_marker_value, markers) if code is not None]
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def _is_far(code: float, count: int, rest: Doubles) -> bool:
+    gap = rest.min() - code if code < 0 else code - rest.max()
+    if code < 0:
+        return bool(rest.min() >= 0 or gap > 3 * rest.std())
+    return bool(len(rest) > 2 and gap > (3 * rest.std() if count > 1 else 2 * np.ptp(rest)))
+
+
+def refuse_nines(column: Column, values: Doubles) -> None:
+    """Agencies and instruments write -99.99 or 9999 where they have no value."""
+    for extreme in (np.fmin, np.fmax):
+        code = float(extreme.reduce(values, initial=math.nan))
+        if code not in _NINES:
+            continue
+        rest = values[~np.isnan(values) & (values != code)]
+        # Another code beside this one, as -999 beside -999.9, must not vouch for it.
+        rest = rest[~(np.isin(rest, list(_NINES)) & (abs(rest) > abs(code) / 2))]
+        rows = np.flatnonzero(values == code)
+        with np.errstate(all="ignore"):
+            far = len(rest) > 0 and _is_far(code, len(rows), rest)
+        if far:
+            markers = "|".join([*column.markers, f"{code:.15g}"])
+            raise column.refusal(
+                int(rows[0]),
+                "lies far from the other values, and looks like a code for a missing one. Give "
+                f"missing_values={markers} with missing=drop to leave such rows out, or add "
+                "missing_values=none if the numbers are all data.",
+                "missing_values",
+            )
