@@ -1,197 +1,407 @@
-"""Where the table is in a file: its separator, its header, and the line that its rows start on."""
+"""Where the table is in a text file: the block of rows that look like data, and its header."""
 
-import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, takewhile
 from typing import NamedTuple
 
-from regline.estimation.errors import Refusal
-from regline.formats.errors import BodyCode
-from regline.formats.options import unreadable
+from regline.estimation.errors import Refusal, invalid
+from regline.formats.tables import looks, names, numbers, options, records
+from regline.formats.tables.column import SAMPLE
+from regline.formats.tables.options import Options
+from regline.formats.tables.reading import Reading, unreadable
+from regline.formats.tables.records import BLANKS, Row
 
-MISSING = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "#n/a", "NULL", "null"]
-MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-TOTAL = (
-    r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)|sum|summe|somme|suma|gesamt\w*|insgesamt"
-    r"|итого|合计|合計"
-)
-TOTAL_LABEL = rf"(?i)^\W*(?:{TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
-MAX_COLUMNS = 2000
-
-_SEPARATORS = "\t;,"
+_SEPARATORS = "\t;,|" + BLANKS
 """In order of preference: commas between semicolons are decimal commas."""
-_HEAD_RECORDS = 100
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_DECLARED = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
-_VALUE = re.compile(
-    rf"[-+−($€£ ]*(?:[.,]?\d[\d\s.,'’:/etz+-]*(?:[%$€£)]|[ap]m|utc)?|inf|infinity)"
-    rf"|(?:[a-z]{{3,9}}, )?(?:\d{{1,4}}\W{{0,2}})?{MONTH}\W{{0,2}}\d.*",
-    re.IGNORECASE,
-)
-_NOT_A_QUANTITY = re.compile(rf":|\d[-/]\d|\d\.\d\d?\.\d|{MONTH}", re.IGNORECASE)
+_DECLARED = re.compile(rb'"?sep=([^"\w\r\n\x80-\xff])"?[,;\t ]*\r?\n', re.IGNORECASE)
+_HEAD_ROWS, _HEAD_NOTES, _HEAD_BYTES = 300, 2000, 1 << 17
+_FOOTNOTE = re.compile(r"[^\d\s#+-][^:]{0,40}: .*|[^\d\s#+-]\S*(?: \S+){3,}")
+_ONE_DECIMAL = re.compile(r"[-−]?(?:\d+|\d{1,3}(?:\.\d{3})+)(?:,(\d+))?")
 
 
-class Row(NamedTuple):
+class Block(NamedTuple):
+    """Lines of data, by their offsets and the number of the first."""
+
+    start: int
+    stop: int
     line: int
-    """The line that the record starts on, from 1."""
-    next_line: int
-    cells: list[str]
-
-
-def rows(text: str, separator: str, first_line: int, *, strict: bool = True) -> Iterator[Row]:
-    """The records that are not empty, with their lines, from `first_line` on."""
-    lines = islice((match[0] for match in _LINE.finditer(text)), first_line - 1, None)
-    reader = csv.reader(lines, delimiter=separator, strict=strict)
-    line = first_line
-    try:
-        for record in reader:
-            if any(cells := [cell.strip() for cell in record]):
-                yield Row(line, first_line + reader.line_num, cells)
-            line = first_line + reader.line_num
-    except csv.Error:
-        raise unreadable(
-            f"line {line}: a quoted cell is not closed, or a cell is far too long. Put the whole "
-            "cell in quotes, and double any quote inside it."
-        ) from None
-
-
-def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @dataclass
 class Layout:
-    text: str
+    content: bytes
     separator: str
     header: list[str]
-    """The columns' names: column_1, column_2 and so on where the file has no header."""
-    has_header: bool
-    first_line: int
+    """The columns' names; empty where a column has none."""
+    header_line: int | None
+    blocks: list[Block]
+    head: list[Row]
+    """The first rows of data."""
+    given: bool
+    """Whether the caller gave the lines, so that all of them are data."""
+    row_names: bool
+    doubt: Refusal | None
+    """Why the layout is only a proposal."""
 
-    def rows(self) -> Iterator[Row]:
-        return rows(self.text, self.separator, self.first_line)
+    def rows(self, *, strict: bool) -> Iterator[Row]:
+        return chain.from_iterable(
+            records.rows(self.content, self.separator, *block, strict=strict)
+            for block in self.blocks
+        )
 
-    def named_width(self) -> int:
-        """The columns up to the last that has a name."""
-        return max(i for i, name in enumerate(self.header, 1) if name)
-
-    def body(self) -> str:
-        first = next(islice(_LINE.finditer(self.text), self.first_line - 1, None), None)
-        return self.text[first.start() :] if first else ""
-
-    def line_of(self, row: int) -> int:
-        return next(islice(self.rows(), row, None)).line
-
-
-def _values(cells: list[str]) -> int:
-    """How many cells look like data and not like names."""
-    starts = (cell[:100] for cell in cells[:MAX_COLUMNS] if cell)
-    return sum(bool(_VALUE.fullmatch(start)) or start in MISSING for start in starts)
+    def cells(self, position: int, count: int = SAMPLE) -> list[str]:
+        """The first cells of a column."""
+        return [r.cells[position] if position < len(r.cells) else "" for r in self.head[:count]]
 
 
-def _filled(row: Row) -> int:
-    return len(row.cells) - row.cells.count("")
+def _has(cells: list[str], wanted: set[str]) -> bool:
+    return bool(wanted) and (wanted <= set(cells) or wanted <= set(map(names.folded, cells)))
 
 
-def _head(text: str, separator: str, first_line: int) -> list[Row]:
-    """The first records, as far as they can be read. A fault is reported by the full reading."""
-    head = []
-    try:
-        for row in islice(rows(text, separator, first_line, strict=False), _HEAD_RECORDS):
-            head.append(row)
-    except Refusal:
-        pass
+def _vote(line: bytes, present: list[str]) -> tuple[str, int]:
+    """The separator that makes most of a line: 2 for data, 1 for a value, else 0."""
+    splits = {s: cells for s in present if len(cells := records.cells_of(line, s)) > 1}
+    for separator, cells in splits.items():
+        if looks.is_data(cells):
+            # 1,5  2,5 is two numbers, not three cells.
+            spaced = separator == "," and not all(map(looks.is_value, looks.filled(cells)))
+            return BLANKS if spaced and all(
+                map(looks.is_value, splits.get(BLANKS, [""]))
+            ) else separator, 2
+    valued = (separator for separator, cells in splits.items() if looks.has_value(cells))
+    return (found, 1) if (found := next(valued, "")) else (next(iter(splits), ""), 0)
+
+
+def _separator(content: bytes, block: Block, wanted: set[str]) -> str:
+    """The one that parts most of a spread of the first lines into data."""
+    start = content[block.start : min(block.start + _HEAD_BYTES, block.stop)]
+    present = [each for each in _SEPARATORS if each.encode() in start]
+    if len(present) < 2:
+        return present[0] if present else ","
+    lines = start.decode(errors="ignore").encode().split(b"\n", _HEAD_NOTES)[:_HEAD_NOTES]
+    lines = [line for line in lines if line.strip(b"\r\t ,;")]
+    lines = ([line for line in lines if line[:1] != b"#"] or lines)[:_HEAD_ROWS]
+    spread = dict.fromkeys(lines[:2] + lines[:: len(lines) // 5 + 1] + lines[-3:])
+    votes = Counter(_vote(line, present) for line in spread)
+    rivals = [each for each in present if votes[each, 2]]
+    if len(rivals) > 1:
+        for each in (rival for rival in rivals if rival != BLANKS):
+            if any(_has(records.cells_of(line, each), wanted) for line in lines[:SAMPLE]):
+                return each
+    # Words are parted by spaces in any file, so only data speak for them.
+    return max(present, key=lambda s: [votes[s, 2], *(votes[s, n] * (s != BLANKS) for n in (1, 0))])
+
+
+def _head(content: bytes, separator: str, blocks: list[Block]) -> list[Row]:
+    head: list[Row] = []
+    count = size = 0
+    for row in chain.from_iterable(records.rows(content, separator, *each) for each in blocks):
+        head.append(row)
+        if row.text[0] != "#":
+            count, size = count + 1, size + len(row.text)
+        if (
+            count == _HEAD_ROWS
+            or len(head) == _HEAD_NOTES
+            or (size > _HEAD_BYTES and count > SAMPLE)
+        ):
+            break
     return head
 
 
-def _is_data(cells: list[str]) -> bool:
-    """Two values, and not all dates and times, which export notes are made of."""
-    quantities = [cell for cell in cells if not _NOT_A_QUANTITY.search(cell[:100])]
-    return _values(cells) > 1 and _values(quantities) > 0
+def _anchor(head: list[Row]) -> int | None:
+    """The first of three rows of data in a run, or else of the longest run."""
+    best, longest, run = None, 0, 0
+    for i, row in enumerate(head):
+        run = run + 1 if not looks.is_commented(row) and looks.is_data(row.cells) else 0
+        if run > longest:
+            best, longest = i + 1 - run, run
+        if run == 3:
+            break
+    return best
 
 
-def _plausibility(head: list[Row], separator: str, wanted: set[str]) -> tuple[bool, int, int]:
-    """Whether a separator finds the wanted names, and how many records it splits into data,
-    and into equally many cells."""
-    split = [row for row in head if len(row.cells) > 1]
-    preferred = _SEPARATORS.partition(separator)[0]
-    clean = [row for row in split if not any(mark in "".join(row.cells) for mark in preferred)]
+class _Search:
+    """The search for the header among the first rows."""
+
+    def __init__(self, head: list[Row], anchor: int, separator: str, wanted: set[str]) -> None:
+        self.head, self.anchor, self.separator, self.wanted = head, anchor, separator, wanted
+        self.data = head[anchor]
+        self.below = head[anchor + 1 : anchor + SAMPLE]
+
+    def names(self, row: Row) -> list[str]:
+        """A row's cells as names. Between aligned columns, single spaces may be part of one."""
+        if self.separator != BLANKS:
+            return row.cells
+        aligned = re.split(r"\s{2,}|\t", row.text.lstrip("#").strip(), maxsplit=names.MAX_COLUMNS)
+        ways = (looks.uncommented(row.cells), row.cells, aligned)
+        return next((way for way in ways if len(way) == len(self.data.cells)), row.cells)
+
+    def has_row_names(self, header: Row) -> bool:
+        """R writes no name above its row names. Nor does a stray separator, so this needs proof."""
+        rows = [row for row in [self.data, *self.below] if row.line > header.line]
+        count = len(self.names(header)) + 1
+        if not rows or any(len(row.cells) != count for row in rows):
+            return False
+        firsts = [row.cells[0] for row in rows]
+        if len(set(firsts)) < len(rows) or not any(row.cells[-1] for row in rows):
+            return False
+        if self.separator == "\t" or (self.separator == BLANKS and header.text[0] == " "):
+            counted = firsts in ([str(i + base) for i in range(len(rows))] for base in (0, 1))
+            if counted or not looks.has_value(firsts):
+                return True
+        return all(row.text[0] == '"' for row in [header, *rows])
+
+    def is_prose(self, row: Row) -> bool:
+        """Whether a row is a sentence that merely holds the separator."""
+        count = len(self.data.cells)
+        if len(self.names(row)) == count or self.has_row_names(row):
+            return False
+        spaced = self.separator + " "
+        commented = looks.is_commented(row) and not _has(row.cells, self.wanted)
+        return (
+            self.separator == BLANKS
+            or commented
+            or (spaced in row.text and spaced not in self.data.text)
+        )
+
+    def could_be_header(self, row: Row) -> bool:
+        return looks.could_be_names(self.names(row), self.data.cells) and not self.is_prose(row)
+
+    def first_data(self) -> int:
+        """Rows of values above the anchor are data too, unless they have another width and
+        lie above a row of names."""
+        first, names_passed = self.anchor, False
+        width = looks.width(self.data.cells)
+        for i in range(self.anchor - 1, -1, -1):
+            row = self.head[i]
+            if looks.is_commented(row):
+                fits = len(looks.uncommented(row.cells)) >= width and not self.is_prose(row)
+                if i == first - 1 and fits and looks.is_data(looks.uncommented(row.cells)):
+                    first = i
+            elif self.is_prose(row) and (
+                names_passed or i < first - 1 or not looks.is_data(row.cells)
+            ):
+                continue
+            elif looks.is_data(row.cells) and (not names_passed or looks.width(row.cells) == width):
+                first = i
+            else:
+                names_passed |= self.could_be_header(row)
+        return first
+
+    def by_name(self, rows: list[Row]) -> Row | None:
+        """The first of these rows that has the names that the caller gave."""
+        found = (row for row in rows if _has(self.names(row), self.wanted))
+        loose = self.separator != BLANKS
+        return next((row for row in found if loose or not self.is_prose(row)), None)
+
+    def by_look(self, above: list[Row]) -> Row | None:
+        """The last row of names, or the one above it where it holds their units."""
+        found = [row for row in above if self.could_be_header(row)]
+        found = [row for row in found if not looks.is_commented(row)] or [
+            row for row in found if row is above[-1] or not looks.is_commented(above[-1])
+        ]
+        while len(found) > 1 and (
+            looks.are_units(found[-1].cells) or len(looks.filled(found[-1].cells)) < 2
+        ):
+            if found[-2].end != found[-1].start:
+                break
+            found.pop()
+        return found[-1] if found else None
+
+    def header(self, first: int) -> tuple[Row | None, Refusal | None]:
+        """The header of the data that start at a row, and any doubt about it."""
+        above, top, below = self.head[:first], self.head[first], self.head[first + 1 :]
+        if named := self.by_name([*reversed(above), top]):
+            return named, None
+        if self.wanted and (
+            named := self.by_name([r for r in below if not looks.is_data(r.cells)])
+        ):
+            return named, None
+        likely = self.by_look(above)
+        fills = likely and len(set(filter(None, likely.cells))) >= len(
+            list(filter(None, top.cells))
+        )
+        if fills or not (years := looks.years(top.cells, below[:SAMPLE])):
+            return likely, None
+        if looks.are_evenly_spaced(years) and not numbers.is_number(top.cells[0]):
+            return top, None
+        return top, unreadable(
+            f"line {top.line} could be a header of years, or the first row of data. Give "
+            f"header={top.line} or header=none to say which.",
+            "header",
+            line=top.line,
+        )
+
+    def headless_start(self, first: int) -> int:
+        """With no header, any row that has a value is data, if data that need mending."""
+        for i, row in enumerate(self.head[:first]):
+            if not looks.is_commented(row) and not self.is_prose(row):
+                faulty = len(looks.filled(row.cells)) > 1 and not self.could_be_header(row)
+                if faulty or (looks.has_value(row.cells) and not self.could_be_header(row)):
+                    return i
+        return first
+
+
+def _one_column(head: list[Row], first: int) -> Refusal | None:
+    """A column of decimal commas would pass for two columns of whole numbers."""
+    matches = [
+        _ONE_DECIMAL.fullmatch(row.text.strip()[:99]) for row in head[first : first + SAMPLE]
+    ]
+    if not all(matches):
+        return None
+    named = (
+        first
+        and head[first - 1].end == head[first].start
+        and not looks.is_commented(head[first - 1])
+    )
+    if not named and not any(re.match(r"0\d", match[1] or "") for match in matches if match):
+        return None
+    return unreadable(
+        "The file looks like one column of numbers with decimal commas, and a line needs two "
+        "columns. Add the other or, if these commas do part two columns, give header=none.",
+        "header",
+        line=head[first].line,
+    )
+
+
+def _end_of_data(content: bytes, separator: str, start: int) -> int:
+    """The offset above any last lines that are empty or are plainly footnotes."""
+    stop = len(content)
+    for _ in range(_HEAD_ROWS):
+        at = content.rfind(b"\n", start, stop - 1) + 1
+        cells = (
+            looks.filled(records.cells_of(content[at:stop], separator)) if at > start else ["", ""]
+        )
+        if cells and not (
+            len(cells) == 1
+            and content.count(b'"', at, stop) % 2 == 0
+            and _FOOTNOTE.fullmatch(cells[0][:200])
+            and not looks.is_date(cells[0])
+        ):
+            break
+        stop = at
+    return stop
+
+
+def _given_blocks(content: bytes, lines: list[range]) -> list[Block]:
+    blocks, at, line = [], 0, 1
+    for each in lines:
+        start = records.skip_lines(content, at, each.start - line)
+        at, line = records.skip_lines(content, start, len(each)), each.stop
+        blocks.append(Block(start, at, each.start))
+    return blocks
+
+
+def _line(content: bytes, number: int) -> Block:
+    """The file from a line on."""
+    return Block(records.skip_lines(content, 0, number - 1), len(content), number)
+
+
+def _given_header(content: bytes, separator: str, line: int) -> Row:
+    row = next(records.rows(content, separator, *_line(content, line)), None)
+    if row is None or row.line != line:
+        raise invalid("header", f"line {line} is empty or past the end. Give the header's line.")
+    return row
+
+
+def _header_above(content: bytes, search: _Search, top: Block, data: Block) -> Row | None:
+    """The header of lines that the caller gave: the nearest above them."""
+    above = _head(content, search.separator, [top._replace(stop=data.start)])
+    if not above:
+        return None
+    # The header of a later table may lie between the rows that were examined and the data.
+    if re.compile(rb"\n[^\d\n]*[A-Za-z][^\d\n]*\n" if len(above) >= _HEAD_ROWS else b"(?!)").search(
+        content, above[-1].end - 1, data.start
+    ):
+        detail = "There is more than one header above those lines. Give header as well."
+        raise unreadable(detail, "header")
+    if named := search.by_name(above[::-1]):
+        return named
     return (
-        bool(wanted) and any(wanted <= set(map(folded, row.cells)) for row in split),
-        sum(_values(row.cells) > 0 for row in clean),
-        max(Counter(len(row.cells) for row in split).values(), default=0),
+        above[-1] if looks.years(above[-1].cells, search.head[:SAMPLE]) else search.by_look(above)
     )
 
 
-def _unpadded(text: str, separator: str) -> str:
-    """Spaces outside the quotes of a cell would hide the quotes."""
-    if '"' not in text or not (f'{separator} "' in text or '" ' in text or '  "' in text):
-        return text
-    edge = f"{re.escape(separator)}\n"
-    return re.sub(rf'(?<![^{edge}]) *+("(?:[^"]++|"")*+") *+(?![^{edge}])', r"\1", text)
+def _start(content: bytes, given: Options, wanted: set[str]) -> tuple[str, Block, list[Block]]:
+    """The separator, the file below any line that declares it, and the lines to look at."""
+    declared = _DECLARED.match(content)
+    top = Block(declared.end(), len(content), 2) if declared else Block(0, len(content), 1)
+    blocks = _given_blocks(content, given.lines) or [
+        _line(content, given.header) if given.header else top
+    ]
+    separator = given.separator or (declared[1].decode() if declared else None)
+    return separator or _separator(content, blocks[0], wanted), top, blocks
 
 
-def _could_be_names(row: Row) -> bool:
-    """Unlike `<0.5`, `#DIV/0!`, `1 kg` or a repeated `n.d.`, which are data that need mending."""
-    cells = [cell for cell in row.cells if cell]
-    return len(set(cells)) > 1 and not all(re.match(r"[\d<>#≤≥~?-]", cell) for cell in cells)
-
-
-def _header(head: list[Row], wanted: set[str]) -> Row | None:
-    """The last row of names above the data, or else the first row that has the wanted names."""
-    data = next((i for i, row in enumerate(head) if _is_data(row.cells)), len(head))
-    texts = [row for row in head[:data] if _filled(row) > 1 and not _values(row.cells)]
-    names = [row for row in texts if _could_be_names(row)] or texts[:1]
-    likely = names[-1:] if data < len(head) else names[:1]
-    for row in likely + head:
-        if wanted <= set(map(folded, row.cells)) and (wanted or likely):
-            return row
-        if _values(row.cells) == _filled(row) and _is_data(row.cells):
-            break  # rows of data are never passed over as notes
-    return likely[0] if likely else None
-
-
-def _without_header(text: str, separator: str, head: list[Row]) -> Layout:
-    first = next((i for i, row in enumerate(head) if _values(row.cells) or _filled(row) > 1), None)
-    if first is None:
+def find(content: bytes, reading: Reading) -> Layout:
+    """The layout of a text in UTF-8. Whatever the caller gave overrules what is detected."""
+    given = options.parse(reading)
+    if given.separator and not given.separator.isascii():  # the splitters take one byte
+        content = content.replace(given.separator.encode(), b"\1")
+        given = given._replace(separator="\1")
+    wanted = {
+        names.folded(n) for n in reading.columns.values() if not names.POSITIONAL.fullmatch(n)
+    }
+    separator, top, blocks = _start(content, given, wanted)
+    header = _given_header(content, separator, given.header) if given.header else None
+    head = _head(content, separator, blocks)
+    if not head:
         raise unreadable(
-            "No table was found. Send columns parted by commas, semicolons or tabs, with every "
-            "quote closed."
+            "No rows were found. Check the file, and any lines that were given.", "lines"
         )
-    width = len(head[first].cells)
+    names.require_few(max(len(row.cells) for row in head))
+    anchor = _anchor(head)
+    if anchor is None or (header and head[anchor] == header):
+        anchor = _anchor_without_data(head)
+    search, first, doubt = _Search(head, anchor, separator, wanted), 0, None
+    if given.lines and given.header is None:
+        header = _header_above(content, search, top, blocks[0])
+    elif not given.lines and not header:
+        first = search.first_data()
+        header, doubt = search.header(first) if given.header is None else (None, None)
+        first = first if header else search.headless_start(first)
+        if not header and given.header is None and given.separator is None and separator == ",":
+            doubt = _one_column(head, first)
+    if header and not given.lines:
+        search, first = _below(header, search)
+    if not given.lines:
+        start = head[first].start if first < len(head) else head[-1].end
+        line = head[first].line if first < len(head) else head[-1].line + head[-1].text.count("\n")
+        blocks = [Block(start, _end_of_data(content, separator, start), line)]
+    rows = [row for row in head[first:] if row.start < blocks[-1].stop]
+    if not given.lines and not looks.is_commented(search.data):
+        rows = [row for row in rows if not looks.is_commented(row)]
+    row_names = bool(header and search.has_row_names(header))
+    cells = (
+        [""] * row_names + search.names(header) if header else [""] * len((rows or head)[0].cells)
+    )
+    trusted = bool(given.lines)
     return Layout(
-        text, separator, [f"column_{i + 1}" for i in range(width)], False, head[first].line
+        content, separator, cells, header and header.line, blocks, rows, trusted, row_names, doubt
     )
 
 
-def find(text: str, names: list[str]) -> Layout:
-    """The layout of a text whose lines end in a line feed, given the names that it should have."""
-    wanted, declared, start = set(map(folded, names)), _DECLARED.match(text), text[:1_000_000]
-    separators = [declared[1]] if declared else [s for s in _SEPARATORS if s in start] or [","]
-    heads = {s: _head(_unpadded(start, s), s, 2 if declared else 1) for s in separators}
-    separator = separators[0]
-    if len(separators) > 1:
-        separator = max(heads, key=lambda s: _plausibility(heads[s], s, wanted))
-    text, head = _unpadded(text, separator), heads[separator]
-    if max((len(row.cells) for row in head), default=0) > MAX_COLUMNS:
-        detail = (
-            f"There are too many columns: the limit is {MAX_COLUMNS:,}. Send only those needed."
-        )
-        raise Refusal(BodyCode.TOO_LARGE, detail)
-    if header := _header(head, wanted):
-        return Layout(text, separator, header.cells, True, header.next_line)
-    return _without_header(text, separator, head)
+def _anchor_without_data(head: list[Row]) -> int:
+    """Where no row looks like data, or every one has a label that starts with #."""
+    for test in (looks.is_data, looks.has_value):
+        for i, row in enumerate(head):
+            if i and test(row.cells):
+                return i
+    return min(1, len(head) - 1)
 
 
-def swallows_rows(row: Row, separator: str, width: int) -> bool:
-    """Whether a quoted cell holds whole rows of data, as between two ditto marks."""
-    lines = (line for cell in row.cells if "\n" in cell for line in cell.split("\n"))
-    inner = (line.split(separator) for line in lines)
-    return any(len(cells) >= width - 1 and _is_data(cells) for cells in inner)
+def _below(header: Row, search: _Search) -> tuple[_Search, int]:
+    """The search among the rows under a header, and the first of them that is data."""
+    head = search.head
+    first = head.index(header) + 1
+    if search.anchor < first < len(head):
+        anchor = first + (_anchor(head[first:]) or 0)
+        search = _Search(head, anchor, search.separator, search.wanted)
+
+    def is_units(row: Row) -> bool:
+        return row is not search.data and looks.belongs_to_header(row.cells, search.data.cells)
+
+    return search, first + len(list(takewhile(is_units, head[first : first + 3])))
