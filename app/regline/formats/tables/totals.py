@@ -1,161 +1,208 @@
-"""A row of totals must never become a data point. Its label or its numbers give it away."""
+"""A row that sums up others must never become a data point. Its label or its numbers show it."""
 
+import math
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
 
-from regline.estimation.core.arithmetic import Array, quietly
 from regline.estimation.errors import Refusal
-from regline.formats.options import printable, unreadable
-from regline.formats.tables.layout import TOTAL, TOTAL_LABEL
-from regline.formats.tables.table import Column
+from regline.formats.tables import looks, records, splitting
+from regline.formats.tables.column import MISSING, Lines, lines_without
+from regline.formats.tables.layout import Layout
+from regline.formats.tables.reading import Doubles, unreadable
+from regline.formats.text import printable
 
-_STATISTICS: dict[str, Callable[[Array], Any]] = {
-    "average|avg|mean|mittelwert|durchschnitt|moyenne|overall|all|ergebnis": np.mean,
-    "median": np.median,
-    "min|minimum": np.min,
-    "max|maximum": np.max,
-}
-_WORD = r"(?i)(?:^|[\s(])(?:{})(?:$|[\s:.)])".format
-_TOTAL_WORD, _SUMMARY_WORD = _WORD(TOTAL), _WORD("|".join([TOTAL, *_STATISTICS]))
+_TOTAL = (
+    r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)"
+    r"|sum|summe|somme|suma|gesamt\w*|insgesamt|итого|合计|合計"
+)
+_TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
+_TOTAL_WORD = rf"(?i)(?:^|[\s(])(?:{_TOTAL})(?:$|[\s:.)])"
+_TOTAL_STEM = "(?i)tota|sum|somme|gesamt|итого|合计|合計"
+_STATISTIC = re.compile(
+    r"\W*(?:(?:\w+ )?(?:average|avg|mean|median)|mittelwert|durchschnitt|moyenne|promedio|overall"
+    r"|st(?:d|andard)?\W*(?:dev|err)\w*(?:\.[sp])?|std|variance|minimum|maximum|count|ergebnis"
+    r"|slope|intercept|correlation|%? ?rsd|(?:sources?|notes?):.*)\W*(?:\(.*\))?",
+    re.IGNORECASE,
+)
+_NAME_OR_STATISTIC = re.compile(r"(?:min|max|all|n|s\.?d|s\.?e|sem|cv|var|range)\W*", re.IGNORECASE)
 _MOST_TESTED = 8
-_SUMS_UP = "its numbers sum up other rows"
+
+_Labels = Callable[[int], pl.Series]
 
 
-def _refusal(column: Column, row: int, sign: str) -> Refusal:
+def _refusal(lines: Lines, row: int, sign: str) -> Refusal:
     return unreadable(
-        f"line {column.layout.line_of(row)} looks like a totals row, not an observation: {sign}. "
-        "Delete the line or, if it is data, rename it or move it among the other rows."
+        f"line {lines[row]} looks like a totals row or a footer, not an observation: {sign}. Give "
+        f"{lines_without(lines, row)} to leave it out, or lines={lines[0]}- if it is data.",
+        "lines",
+        line=int(lines[row]),
     )
 
 
-def has_letters(body: bytes) -> bool:
-    return bool(np.frombuffer(body, np.uint8).max(initial=0) >= ord("A"))
+def _labelled(lines: Lines, row: int, label: str) -> Refusal:
+    return _refusal(lines, row, f'it is labelled "{printable(label, 40)}"')
 
 
-def labelled_rows(columns: list[Column]) -> dict[int, str]:
+def _columns_with_totals(layout: Layout) -> set[int]:
+    """The columns in which a word for a total stands, so that only they need be built."""
+    start, stop, _ = layout.blocks[0]
+    if np.frombuffer(layout.content, np.uint8)[start:stop].max(initial=0) < ord("G"):
+        return set()
+    body = layout.content[start:stop]
+    if len(body) < 1 << 16 and not pl.Series([body.decode()]).str.contains(_TOTAL_STEM).item():
+        return set()
+    # Polars would take some first bytes for those of compressed data.
+    hits = pl.scan_lines(b"\n" + body).filter(pl.first().str.contains(_TOTAL_STEM))
+    lines = hits.filter(pl.first().str.contains(rf"(?i)\b(?:{_TOTAL})\b")).collect().to_series()
+    rows = (
+        records.cells_of(line.encode(), layout.separator) for line in [*lines[:20], *lines[-20:]]
+    )
+    return {
+        i for cells in rows for i, cell in enumerate(cells) if re.search(_TOTAL_WORD, cell[:100])
+    }
+
+
+def _refuse_total_labels(labels: pl.Series, lines: Lines) -> list[int]:
     """Refuse a row that is labelled as a total, and give those whose label only hints at one."""
-    hints: dict[int, str] = {}
-    frame = pl.DataFrame([column.cells for column in columns])
-    for column, found in zip(
-        columns, frame.select(pl.all().str.contains(_SUMMARY_WORD)), strict=True
-    ):
-        rows = found.arg_true()
-        # A word on every row is a category, such as the sex "Total" of an official table.
-        if not 0 < len(rows) < max(len(column.cells), 2):
-            continue
-        labels = column.cells.gather(rows)
-        alone = labels.is_unique()
-        at_an_end = (rows == 0) | (rows == len(column.cells) - 1)
-        sure = labels.str.contains(TOTAL_LABEL) | (
-            labels.str.contains(_TOTAL_WORD) & alone & at_an_end
-        )
-        if sure.any():
-            row = rows.filter(sure)[0]
-            raise _refusal(column, row, f'it is labelled "{printable(column.cells[row], 40)}"')
-        hints |= zip(rows.filter(alone), labels.filter(alone), strict=True)
-    return hints
+    rows = labels.str.contains(_TOTAL_WORD).arg_true()
+    # A word on every row is a category, such as the sex "Total" of an official table.
+    if not 0 < len(rows) < max(len(labels), 2):
+        return []
+    found = labels.gather(rows)
+    alone, at_an_end = found.is_unique(), (rows == 0) | (rows == len(labels) - 1)
+    if (sure := found.str.contains(_TOTAL_LABEL) | (alone & at_an_end)).any():
+        row = rows.filter(sure)[0]
+        raise _labelled(lines, row, labels[row])
+    return rows.filter(alone).tail(_MOST_TESTED).to_list()
 
 
-def _decimals(value: float) -> int:
-    return len(np.format_float_positional(value, trim="-").partition(".")[2])
+def _is_footer(label: str, position: int, head: list[str], repeats_values: bool) -> bool:
+    """Max is a name and SD a state, unless the other labels are numbered or it is a maximum."""
+    if _STATISTIC.fullmatch(label):
+        return True
+    if _NAME_OR_STATISTIC.fullmatch(label):
+        extreme = label[:3].lower() in ("min", "max") and repeats_values
+        return extreme or all(not cell or re.search(r"\d", cell[:100]) for cell in head)
+    wordy = label not in MISSING and not re.search(r"\d", label)
+    return position == 0 and wordy and len(head) > 2 and all(map(looks.is_value, head))
 
 
-class _Comparison:
-    """One column's cell in a suspect row, beside the cells that it may sum up."""
-
-    def __init__(self, value: float, others: Array) -> None:
-        self.value, self.others = value, others[others == others]
-        decimals = max(map(_decimals, (value, *self.others[:10])))
-        self.rounding = max(0.51 * 10.0**-decimals, 1e-9 * abs(value))
-
-    def is_sum(self, *, roughly: bool = False) -> bool:
-        """Roughly: as if each cell had been rounded for display after the total was taken."""
-        slack = self.rounding * (len(self.others) ** 0.5 if roughly else 1)
-        near = abs(self.value - self.others.sum()) <= max(slack, 1e-4 * roughly * abs(self.value))
-        return bool(near and np.count_nonzero(self.others) > 1 and self.value not in self.others)
-
-    def is_a(self, statistic: Callable[[Array], Any]) -> bool:
-        # A summary may be shown with fewer decimals than the data.
-        slack = max(
-            self.rounding, min(0.51 * 10.0 ** -_decimals(self.value), abs(self.value) / 100)
-        )
-        return len(self.others) > 1 and bool(abs(self.value - statistic(self.others)) <= slack)
-
-
-def _hint_is_borne_out(label: str, pair: list[_Comparison], near_the_end: bool) -> bool:
-    if re.search(_TOTAL_WORD, label):
-        return any(each.is_sum(roughly=True) for each in pair)
-    named = next((f for words, f in _STATISTICS.items() if re.search(_WORD(words), label)), np.mean)
-    return all(each.is_sum() or (near_the_end and each.is_a(named)) for each in pair)
-
-
-def _speaks_for_itself(pair: list[_Comparison], lacks_a_label: bool) -> bool:
-    """Whether a row sums up others by more than chance: 3 is also the sum of 1 and 2."""
-    count = int(np.count_nonzero(pair[0].others))
-    if lacks_a_label:
-        return all(each.is_sum(roughly=True) for each in pair) or (
-            count > 3 and any(each.is_sum() for each in pair)
-        )
-    sums = [each.is_sum() for each in pair]
-    if sum(sums) == 1 and count > 7:  # a price is averaged where a quantity is summed
-        return pair[sums.index(False)].is_a(np.mean)
-    return all(sums) and count > 2
-
-
-def _unlabelled(columns: list[Column], n: int) -> Any:
-    """Which rows are blank in a column that most rows fill, as those of SQL's ROLLUP are."""
-    unlabelled = np.zeros(n, bool)
-    for column in columns:
-        blank = column.present().is_null().to_numpy()
-        if np.count_nonzero(blank) < n / 2:
-            unlabelled |= blank
-    return unlabelled
-
-
-def _suspect_ends(x: Array, y: Array) -> list[int]:
-    """Of the first row and the last three with numbers, those that are large enough to be sums.
-
-    This spares an ordinary file the real tests. Subtotals among the other rows count the data
-    again, so a total may be a small part of their sum.
-    """
-    tail = max(len(x) - 100, 0)
-    last = tail + np.flatnonzero(~(np.isnan(x[tail:]) & np.isnan(y[tail:])))[-3:]
-    suspects = set()
-    for values in (x, y):
-        whole = values.sum()
-        whole = whole if whole == whole else np.nansum(values)
-        for row in [0, *last.tolist()] if len(x) > 2 else []:
-            above = whole - (np.nansum(values[row:]) if row else values[0])
-            if abs(values[row]) >= abs(above) / 5:
-                suspects.add(row)
-    return sorted(suspects)
-
-
-@quietly
-def refuse_by_numbers(
-    labels: list[Column], x: Array, y: Array, hints: dict[int, str], where: Column
+def _refuse_footer(
+    layout: Layout, split: splitting.Split, position: int, labels: _Labels, y: Doubles
 ) -> None:
-    """Refuse a row whose numbers sum up the others. A telling label lowers the bar."""
+    """Going up from the last row, while the rows are incomplete or are named as statistics."""
+    count, found = len(split.lines), None
+    for row, cells in zip(range(count - 1, 1, -1), reversed(split.tail), strict=False):
+        label = cells[position][:100] if position < len(cells) else ""
+        if math.isnan(y[row]) or not label:
+            continue
+        if label[0].isdigit():
+            break
+        head = layout.cells(position, min(row, 3))
+        repeats = label[:1] in "Mm" and y[row] in (np.fmin.reduce(y[:row]), np.fmax.reduce(y[:row]))
+        if _is_footer(label, position, head, repeats) and (labels(position) == label).sum() == 1:
+            found = _labelled(split.lines, row, label)
+        elif not _NAME_OR_STATISTIC.fullmatch(label):
+            break
+    if found:
+        raise found
 
-    def compared(row: int, others: Any) -> list[_Comparison]:
-        return [_Comparison(values[row], values[others]) for values in (x, y)]
 
-    plain = np.ones(len(x), bool)
-    plain[list(hints)] = False
-    hinted = sorted(hints)
-    for after, row in list(zip([-1, *hinted], hinted, strict=False))[-_MOST_TESTED:]:
-        for others in (slice(after + 1, row), plain):
-            if _hint_is_borne_out(hints[row], compared(row, others), plain[row:].sum() < 2):
-                raise _refusal(where, row, _SUMS_UP)
+def _addends(value: float, others: Doubles, marked: bool) -> int:
+    """How many rows a value is the sum of, to within its rounding; 0 if it is not their sum."""
+    others = others[~np.isnan(others)]
+    shown = (np.format_float_positional(each, trim="-") for each in (value, *others[:10]))
+    rounding = 0.51 * 10.0 ** -max(len(text.partition(".")[2]) for text in shown)
+    # The cells of a report are rounded after the sum is taken, and subtotals count them again.
+    slack = max(rounding * (len(others) ** 0.5 if marked else 1), 1e-9 * abs(value))
+    levels = (1, 2, 3) if marked else (1,)
+    near = any(abs(value - others.sum() / level) <= slack for level in levels)
+    return int(np.count_nonzero(others)) if near and value not in others else 0
 
-    ends = _suspect_ends(x, y)
-    unlabelled = _unlabelled(labels, len(x)) if ends else plain
-    for row in ends:
-        others = np.arange(len(x)) < row if row else np.arange(len(x)) > 0
-        for rows in (others, others & ~unlabelled):
-            if _speaks_for_itself(compared(row, rows), unlabelled[row]):
-                raise _refusal(where, row, _SUMS_UP)
+
+def _sums_up(columns: list[Doubles], row: int, others: slice, marked: bool) -> bool:
+    """The one rule: a row is a total if it is the sum of more rows than chance explains.
+
+    That takes fewer where both columns agree, or where the row is marked by its label or by the
+    lack of one. It takes more in a calibration series, whose y is in proportion to a rising x.
+    """
+    counts = [_addends(values[row], values[others], marked) for values in columns]
+    x, y = columns[0][others], columns[-1][others]
+    if marked:
+        stands_out = any(
+            count > 3 and abs(v[row]) > np.nanmax(abs(v[others]))
+            for count, v in zip(counts, columns, strict=True)
+        )
+        return stands_out or min(counts) > 1 + 2 * (len(columns) == 1)
+    if len(columns) > 1 and min(counts):
+        series = (np.diff(x) >= 0).all() and (x @ y) ** 2 > 0.99 * (x @ x) * (y @ y)
+        return min(counts) > (6 if series else 2)
+    return any(
+        count > 7 and abs(v[row]) > 2.5 * np.nanmax(abs(v[others]))
+        for count, v in zip(counts, columns, strict=True)
+    )
+
+
+def _suspects(columns: list[Doubles], reach: int) -> set[int]:
+    """Of the first row and the last three with numbers, those near enough to a sum to test."""
+    suspects = set()
+    for values in columns:
+        count, whole = len(values), float(values.sum())
+        whole = whole if whole == whole else float(np.nansum(values))
+        last = [
+            (count - i, v) for i, v in enumerate(values[: -reach - 1 : -1].tolist(), 1) if v == v
+        ]
+        above, sums = whole, [(0, float(values[0]), whole - float(values[0]))]
+        for row, value in last[:3]:
+            sums.append((row, value, above := above - value))
+        for row, value, total in sums:
+            nearest = min(abs(value - total), abs(value - total / 2), abs(value - total / 3))
+            if nearest <= 0.51 * count**0.5 + 1e-6 * abs(value):
+                suspects.add(row)
+    return suspects
+
+
+def _lacks_a_label(cells: list[str], head: list[records.Row]) -> bool:
+    """Whether a row is blank in a column that most rows fill, as those of SQL's ROLLUP are."""
+    return any(
+        2 * sum(i < len(row.cells) and row.cells[i] not in MISSING for row in head) > len(head)
+        for i, cell in enumerate(cells[:20])
+        if cell in MISSING
+    )
+
+
+def refuse(
+    layout: Layout, split: splitting.Split, numeric: Collection[int], columns: list[Doubles]
+) -> None:
+    """`columns` are those of x and y that hold numbers; `numeric`, the positions of no labels."""
+    lines, count = split.lines, len(split.lines)
+    built: dict[int, pl.Series] = {}
+
+    def labels(position: int) -> pl.Series:
+        if position not in built:
+            cells = split.columns.get(position)
+            if cells is None:
+                cells = splitting.split(layout, [position], lambda *_: None).columns[position]
+            built[position] = cells.str.strip_chars()
+        return built[position]
+
+    others = [i for i in range(len(layout.header)) if i not in numeric]
+    hinted: set[int] = set()
+    for position in sorted(_columns_with_totals(layout).intersection(others) if others else [])[:4]:
+        hinted.update(_refuse_total_labels(labels(position), lines))
+    if count < 3 or not columns:
+        return
+    for position in others[:4]:
+        _refuse_footer(layout, split, position, labels, columns[-1])
+    with np.errstate(all="ignore"):
+        for after, row in zip([-1, *sorted(hinted)], sorted(hinted), strict=False):
+            if any(_sums_up(columns, row, slice(start, row), True) for start in (after + 1, 0)):
+                raise _refusal(lines, row, "its numbers sum up other rows")
+        for row in sorted(_suspects(columns, len(split.tail))):
+            cells = split.tail[row - count] if row else layout.head[0].cells
+            marked = _lacks_a_label(cells, layout.head[:20])
+            if _sums_up(columns, row, slice(row) if row else slice(1, None), marked):
+                raise _refusal(lines, row, "its numbers sum up other rows")
