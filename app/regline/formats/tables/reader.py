@@ -1,164 +1,164 @@
-"""From the bytes of a CSV file to a sample. What has two readings is refused, never guessed."""
+"""From the bytes of a file to its chosen columns. What has two readings is refused, not guessed."""
 
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass, field
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
 from regline.estimation.axis import TimeUnit
-from regline.estimation.errors import ErrorCode, Refusal
-from regline.formats.errors import BodyCode
-from regline.formats.options import CsvColumns, CsvSample, Reading, printable, unreadable
-from regline.formats.tables import dates, layout, numbers, totals
-from regline.formats.tables.table import Column, split
-
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_LABEL_ROLES = ("clusters", "groups")
-_COLUMNS_NAMED = 30
-
-
-def _text(content: bytes) -> str:
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise unreadable("This is a workbook or an archive. Save the sheet as CSV, and send that.")
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise unreadable("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    text = str(match).removeprefix("\ufeff")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if not text or text.isspace():
-        raise unreadable("The file is empty. Check the export, and the path after curl's @.")
-    if "\n" not in text:
-        raise unreadable(
-            "The file has no second line. If curl sent it, use --data-binary: -d strips line ends."
-        )
-    return text
+from regline.estimation.errors import ErrorCode, invalid
+from regline.estimation.sample import Labels
+from regline.formats.tables import binary, dates, delimited, labels, numbers
+from regline.formats.tables.column import Column, first, lines_without, place
+from regline.formats.tables.reading import (
+    LABEL_ROLES,
+    Allow,
+    CsvColumns,
+    Doubles,
+    Reading,
+    Table,
+    TableFormat,
+    Times,
+    format_of,
+)
+from regline.formats.tables.records import BLANKS
 
 
-def _listed(columns: list[Column]) -> str:
-    names = [f'"{printable(column.name, 60)}"' for column in columns if column.name]
-    return ", ".join(names[:_COLUMNS_NAMED]) + ", …" * (len(names) > _COLUMNS_NAMED)
+@dataclass
+class _Values:
+    """The columns that are no labels, by role."""
+
+    numbers: dict[str, Doubles] = field(default_factory=dict)
+    times: dict[str, Times] = field(default_factory=dict)
+    signs: dict[str, str] = field(default_factory=dict)
 
 
-def _named(columns: list[Column], role: str, name: str) -> Column:
-    alike = [column for column in columns if layout.folded(column.name) == layout.folded(name)]
-    found = [column for column in alike if column.name == name] or alike
-    if len(found) == 1:
-        return found[0]
-    shown = f'"{printable(name, 60)}"'
-    detail = f"There is no column {shown} for {role}. The columns are {_listed(columns)}."
-    if found:
-        detail = (
-            f"{len(found)} columns are called {shown}. Rename all but the one meant for {role}."
-        )
-    raise Refusal(BodyCode.UNREADABLE_TABLE, detail, (role,))
+def _dated(columns: dict[str, Column], date_format: str | None) -> list[str]:
+    """Which of x and y are dates written as text, going by their first cells."""
+    texts = [role for role in ("x", "y") if columns[role].cells.dtype == pl.String]
+    wordy = [role for role in texts if not numbers.are_mostly_numbers(columns[role].sample)]
+    if not date_format:
+        return [role for role in wordy if any(map(dates.formats, columns[role].sample))]
+    if not texts:
+        raise invalid("date_format", "date_format has no effect: x and y have types. Leave it out.")
+    # 20260105 is a date only on the caller's word.
+    digits = [r for r in texts if all(map(dates.may_be_digits_of_a_date, columns[r].sample))]
+    return wordy or (digits or texts)[:1]
 
 
-def _choose(columns: list[Column], names: dict[str, str]) -> dict[str, Column]:
-    """The column for each role. Of two columns, x is the first and y the second."""
-    chosen = {role: _named(columns, role, name) for role, name in names.items()}
-    if unnamed := [role for role in ("x", "y") if role not in chosen]:
-        rest = [column for column in columns if column not in chosen.values()]
-        if len(rest) > len(unnamed):
-            rest = [column for column in rest if (column.cells.str.strip_chars() != "").any()]
-        if len(rest) != len(unnamed):
-            raise unreadable(
-                f"Say which columns to use, as in ?x=…&y=…. The columns are {_listed(columns)}."
-            )
-        chosen |= zip(unnamed, rest, strict=True)
-    return chosen
+def _typed(column: Column) -> Doubles:
+    # A decimal's text gives the nearest double; dividing by a power of ten may not.
+    cells = column.cells.cast(pl.String) if column.cells.dtype == pl.Decimal else column.cells
+    values = cells.cast(pl.Float64).to_numpy()
+    if (row := first(np.isinf(values))) is not None:
+        raise column.refusal(row, "is not a finite number. Correct it, or make it null.")
+    return values
 
 
-def _dated(cells: dict[str, pl.Series], date_format: str | None) -> set[str]:
-    """Which of x and y are dates, going by their first cells."""
-    first = {role: cells[role].drop_nulls().first() for role in cells.keys() & {"x", "y"}}
-    texts = {
-        role: str(cell) for role, cell in first.items() if cell and not numbers.is_number(str(cell))
-    }
-    if date_format:  # 20260105 is a date only on the caller's word
-        return set(texts) or ({"x"} if first["x"] else set())
-    return {role for role, cell in texts.items() if dates.formats(cell)}
-
-
-def _values(chosen: dict[str, Column], reading: Reading) -> tuple[dict[str, pl.Series], set[str]]:
-    """The numbers for each role, and which roles were dates."""
-    values = {}
-    found = {} if reading.date_format else numbers.bare(chosen, reading.decimal)
-    rest = {role: column.present() for role, column in chosen.items() if role not in found}
-    dated = _dated(rest, reading.date_format)
-    for role, cells in rest.items():
+def _values(columns: dict[str, Column], reading: Reading, text: delimited.Text | None) -> _Values:
+    date_format = None if (reading.date_format or "").lower() == "none" else reading.date_format
+    dated, values, found = _dated(columns, date_format), _Values(), {}
+    for role, column in columns.items():
+        if role in LABEL_ROLES:
+            continue
         if role in dated:
-            unit = reading.time_unit or TimeUnit.DAY
-            values[role] = dates.read(chosen[role], cells, reading.date_format, unit)
+            values.times[role] = dates.read(column, date_format, role)
+        elif text or column.cells.dtype == pl.String:
+            found[role] = numbers.read(column, reading.decimal)
+            if role != "weights" and not reading.date_format:
+                dates.refuse_digits(column)
+        elif column.cells.dtype not in binary.TIMES:
+            values.numbers[role] = _typed(column)
+        elif role == "weights":
+            raise invalid(role, "The column of weights holds dates. Choose one of numbers.")
         else:
-            found[role] = numbers.readings(chosen[role], cells, reading.decimal)
-    if not dated and (reading.time_unit or reading.date_format):
-        name = "time_unit" if reading.time_unit else "date_format"
-        detail = f"{name} has no effect: neither x nor y is a column of dates."
-        raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name,))
-    proved = {mark for marks in found.values() if len(marks) == 1 for mark in marks}
-    for role, marks in found.items():
-        values[role] = numbers.settle(chosen[role], marks, proved)
-    return values, dated
+            values.times[role] = dates.read_typed(column, role)
+    proved = {mark for each in found.values() if len(each.readings) == 1 for mark in each.readings}
+    for role, each in found.items():
+        commas_separate = text is not None and text.layout.separator == ","
+        if text and text.layout.separator == BLANKS and not proved:
+            proved = numbers.marks_shown(
+                [cell for row in text.layout.head[:5] for cell in row.cells]
+            )
+        values.numbers[role] = numbers.settle(columns[role], each, proved, commas_separate)
+        values.signs[role] = each.sign
+    for role, doubles in values.numbers.items():
+        values.numbers[role] = numbers.without_markers(doubles, reading.markers)
+        if role in found and "none" not in map(str.lower, reading.markers):
+            numbers.refuse_nines(columns[role], values.numbers[role])
+    return values
 
 
-def _require_usable(chosen: dict[str, Column], cells: dict[str, pl.Series], drop: bool) -> None:
-    gaps = [
-        (each.is_null().arg_max() or 0, role) for role, each in cells.items() if each.null_count()
-    ]
-    if gaps and not drop:
-        row, role = min(gaps)
-        cause = "is a missing value. Fill it in, or add missing=drop to leave out incomplete rows."
-        raise chosen[role].refusal(row, cause, ErrorCode.MISSING_VALUE)
-    if "weights" in cells and (negative := cells["weights"] < 0).any():
+def _refuse_missing(columns: dict[str, Column], values: _Values, coded: dict[str, Labels]) -> None:
+    gaps = {role: first(np.isnan(each)) for role, each in (values.numbers | values.times).items()}
+    gaps |= {
+        role: first(each.codes == each.blank) for role, each in coded.items() if each.blank >= 0
+    }
+    if found := [(row, role) for role, row in gaps.items() if row is not None]:
+        row, role = min(found)
+        cure, options = "Fill it in, or add missing=drop to leave out incomplete rows", ["missing"]
+        lines = columns[role].lines
+        if lines is not None and row > 1 and row >= len(lines) - 5:
+            cure += f"; if a footer starts here, give {lines_without(lines, row)}"
+            options.append("lines")
+        cause = f"is a missing value. {cure}."
+        raise columns[role].refusal(row, cause, *options, code=ErrorCode.MISSING_VALUE)
+
+
+def _name(role: str, name: str, values: _Values, unit: TimeUnit) -> str:
+    if role in values.times:
+        return f"{name} ({unit}s since 1970-01-01)"
+    sign = values.signs.get(role, "")
+    return name if sign in name else f"{name} ({sign})"
+
+
+def _counted(times: Times, unit: TimeUnit) -> Doubles:
+    return np.where(np.isnat(times), np.nan, times.view(np.int64) / unit.microseconds)
+
+
+def read(content: bytes, reading: Reading, allow: Allow) -> Table:
+    format = format_of(content)
+    text = delimited.read(content, reading, allow) if format is TableFormat.CSV else None
+    columns = text.columns if text else binary.read(content, format, reading, allow)
+    values = _values(columns, reading, text)
+    if text:
+        text.refuse_other_rows({r: values.numbers[r] for r in ("x", "y") if r in values.numbers})
+    coded, keys = {}, {}
+    for role in columns.keys() & LABEL_ROLES:
+        coded[role], keys[role] = labels.read(columns[role].cells)
+    if not reading.drop_missing:
+        _refuse_missing(columns, values, coded)
+    weights = values.numbers.get("weights")
+    if weights is not None and (row := first(weights < 0)) is not None:
         cause = "is a negative weight. Use 0 to leave a row out."
-        raise chosen["weights"].refusal(negative.arg_max() or 0, cause, ErrorCode.INVALID_REQUEST)
+        raise columns["weights"].refusal(row, cause, "weights", code=ErrorCode.INVALID_REQUEST)
 
-
-def _name(role: str, column: Column, dated: set[str], reading: Reading) -> str:
-    name = column.name if column.layout.has_header and column.name else role
-    if role in dated:
-        return f"{name} ({reading.time_unit or TimeUnit.DAY}s since 1970-01-01)"
-    return name
-
-
-def list_columns(content: bytes) -> CsvColumns:
-    table = layout.find(_text(content), [])
-    head = [row.cells for row in islice(table.rows(), 20)]
-    named = {i: name for i, name in enumerate(table.header) if name}
-
-    def starts_with_a_value(i: int) -> bool:
-        cells = (row[i] for row in head if i < len(row) and row[i] not in layout.MISSING)
-        first = next(cells, "")
-        return numbers.is_number(first) or bool(dates.formats(first))
-
-    return CsvColumns([*named.values()], [named[i] for i in named if starts_with_a_value(i)])
-
-
-def read(content: bytes, reading: Reading, max_rows: int) -> CsvSample:
-    table = layout.find(_text(content), list(reading.columns.values()))
-    body = table.body().encode()
-    columns = split(table, body, max_rows)
-    chosen = _choose(columns, reading.columns)
-    numeric = {role: column for role, column in chosen.items() if role not in _LABEL_ROLES}
-    # A label in a column of numbers is refused by its line as it is, when the column is read.
-    others = [column for column in columns if column not in numeric.values()]
-    hints = totals.labelled_rows(others) if totals.has_letters(body) else {}
-    values, dated = _values(numeric, reading)
-    labels = {role: chosen[role].present() for role in _LABEL_ROLES if role in chosen}
-    arrays: dict[str, Any] = {role: each.to_numpy() for role, each in values.items()}
-    totals.refuse_by_numbers(others, arrays["x"], arrays["y"], hints, chosen["x"])
-    _require_usable(chosen, values | labels, reading.drop_missing)
-    for role, each in labels.items():  # a row without its label is incomplete
-        arrays["y"] = np.where(each.is_null().to_numpy(), np.nan, arrays["y"])
-        arrays[role] = each.fill_null("").to_list()
-    return CsvSample(
-        **arrays,
-        x_name=_name("x", chosen["x"], dated, reading),
-        y_name=_name("y", chosen["y"], dated, reading),
-        missing="drop" if reading.drop_missing else None,
+    unit = reading.time_unit or TimeUnit.DAY
+    y = _counted(values.times["y"], unit) if "y" in values.times else values.numbers["y"]
+    for each in coded.values():
+        if each.blank >= 0:  # a row without its label is incomplete
+            y = np.where(each.codes == each.blank, np.nan, y)
+    headless = text is not None and text.layout.header_line is None
+    x_name, y_name = (_name(r, r if headless else columns[r].name, values, unit) for r in "xy")
+    # The table outlives the cells, so it keeps only what it takes to find one.
+    names, lines = {role: each.name for role, each in columns.items()}, columns["x"].lines
+    return Table(
+        format=format,
+        x=values.times["x"] if "x" in values.times else values.numbers["x"],
+        y=y,
+        weights=weights,
+        clusters=coded.get("clusters"),
+        groups=coded.get("groups"),
+        group_keys=keys["groups"].typed if "groups" in keys else None,
+        longest_label=max((each.longest() for each in keys.values()), default=0),
+        x_name=x_name,
+        y_name=y_name,
+        time_unit=unit if "x" in values.times else None if values.times else reading.time_unit,
+        place=lambda role, row: place(names[role], lines, row),
     )
+
+
+def list_columns(content: bytes, reading: Reading, allow: Allow) -> CsvColumns:
+    if (format := format_of(content)) is TableFormat.CSV:
+        return delimited.list_columns(content, reading, allow)
+    return binary.list_columns(content, format, reading, allow)

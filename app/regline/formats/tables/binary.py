@@ -1,0 +1,151 @@
+"""The columns of a Parquet or Arrow file."""
+
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from regline.estimation.errors import invalid
+from regline.formats.tables import metadata, names
+from regline.formats.tables.column import Column
+from regline.formats.tables.reading import (
+    LABEL_ROLES,
+    PREVIEW_ROWS,
+    Allow,
+    CsvColumns,
+    LineRun,
+    PreviewRow,
+    Reading,
+    TableFormat,
+    unreadable,
+)
+from regline.formats.text import printable
+
+_DAMAGE = (
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, struct.error),
+    *(ValueError, TypeError, IndexError, OverflowError, RecursionError),
+)
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+TIMES = (pl.Date, pl.Datetime, pl.Time)
+
+
+def _is_usable(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype in (*_TEXT, *TIMES, pl.Boolean, pl.Null)
+
+
+class _File:
+    def __init__(self, content: bytes, format: TableFormat, reading: Reading) -> None:
+        self.content, self.format = content, format
+        for option in ("separator", "header", "lines"):
+            if getattr(reading, option) is not None:
+                raise invalid(option, f"{option} is for text, and this is {format}. Leave it out.")
+        with self._undamaged():
+            self.schema = self._schema()
+        names.require_few(len(self.schema))
+
+    @contextmanager
+    def _undamaged(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE:
+            raise unreadable(
+                f"The {self.format.title()} file is damaged, cut short or encrypted. Write it "
+                "again, and send all of its bytes unchanged, as curl's --data-binary does."
+            ) from None
+
+    def _schema(self) -> dict[str, pl.DataType]:
+        if self.format is TableFormat.PARQUET:
+            return dict(pl.scan_parquet(self.content).collect_schema())
+        if self.content.startswith(b"ARROW1"):
+            return dict(pl.scan_ipc(self.content).collect_schema())
+        # A stream that ends after its first message is a table with no rows.
+        (length,) = struct.unpack_from("<I", self.content, 4)
+        return dict(pl.read_ipc_stream(self.content[: 8 + length] + b"\xff" * 4 + bytes(4)).schema)
+
+    def size(self, columns: list[str]) -> metadata.Size:
+        parquet = self.format is TableFormat.PARQUET
+        with self._undamaged():
+            return (metadata.parquet_size if parquet else metadata.arrow_size)(
+                self.content, columns
+            )
+
+    def frame(self, columns: list[str], rows: int | None = None) -> pl.DataFrame:
+        # By position, since polars takes a name such as ^a$ for a pattern.
+        positions = sorted(map(list(self.schema).index, columns))
+        with self._undamaged():
+            if self.format is TableFormat.PARQUET:
+                return pl.read_parquet(self.content, columns=positions, n_rows=rows)
+            if self.content.startswith(b"ARROW1"):
+                return pl.read_ipc(self.content, columns=positions, n_rows=rows)
+            return pl.read_ipc_stream(io.BytesIO(self.content), columns=positions, n_rows=rows)
+
+
+def _text_bytes(cells: pl.Series) -> int:
+    """A long entry of a dictionary takes its length again for each row that is worked on."""
+    if cells.dtype not in _TEXT:
+        return 0
+    lengths = cells.str.len_bytes() if cells.dtype == pl.String else cells.cat.len_bytes()
+    return int(lengths.cast(pl.Int64).sum())
+
+
+def read(content: bytes, format: TableFormat, reading: Reading, allow: Allow) -> dict[str, Column]:
+    file = _File(content, format, reading)
+    header = list(file.schema)
+    positions = names.choose(header, reading.columns, lambda _: True)
+    chosen = {role: header[position] for role, position in positions.items()}
+    for role, name in chosen.items():
+        if not _is_usable(dtype := file.schema[name]):
+            raise unreadable(
+                f'Column "{printable(name, 60)}" has the type {dtype.base_type()}. Choose a column '
+                "of numbers, dates or text.",
+                role,
+            )
+    wanted = list(set(chosen.values()))
+    rows, nbytes = file.size(wanted)
+    allow(rows, nbytes := max(nbytes, 8 * rows * len(wanted)))
+    frame = file.frame(wanted)
+    allow(len(frame), max(nbytes, sum(map(_text_bytes, frame))))
+    columns = {}
+    for role, name in chosen.items():
+        cells = frame.get_column(name).alias("cells")
+        if role not in LABEL_ROLES and cells.dtype in _TEXT:
+            cells = cells.cast(pl.String)
+        columns[role] = Column(name, cells, markers=reading.markers)
+    return columns
+
+
+def _shown(cells: pl.Series) -> list[str]:
+    try:
+        texts = cells.alias("cells").cast(pl.String).fill_null("")
+    except _DAMAGE:  # a date beyond the calendar
+        return [""] * len(cells)
+    return [names.preview(text) for text in texts]
+
+
+def list_columns(content: bytes, format: TableFormat, reading: Reading, allow: Allow) -> CsvColumns:
+    file = _File(content, format, reading)
+    usable = [name for name, dtype in file.schema.items() if _is_usable(dtype)]
+    rows, nbytes = file.size(usable)
+    allow(rows, nbytes)
+    shown = {each.name: _shown(each) for each in file.frame(usable, PREVIEW_ROWS)} if usable else {}
+    count = min(map(len, shown.values()), default=0)
+    kinds = {
+        name: "date" if dtype in TIMES else names.kind(shown[name]) if dtype in _TEXT else "number"
+        for name, dtype in file.schema.items()
+        if name in shown and dtype != pl.Null
+    }
+    return CsvColumns(
+        names=list(file.schema),
+        numeric=[name for name, kind in kinds.items() if kind in ("number", "date")],
+        dates=[name for name, kind in kinds.items() if kind == "date"],
+        header_line=None,
+        preview=[
+            PreviewRow(
+                row + 1, [shown[name][row] if name in shown else "…" for name in file.schema]
+            )
+            for row in range(count)
+        ],
+        line_runs=[LineRun(0, 1)] if rows else [],
+    )
