@@ -7,32 +7,13 @@ from hypothesis import strategies as st
 
 from regline.estimation.axis import TimeUnit
 from regline.estimation.errors import Refusal
-from regline.formats.options import Reading
-from regline.formats.tables import reader, table
+from tests.formats.tables.helpers import counted, read, refusal
 
 SPEND = [20.96, 38.07, 6.62, 38.0, -13.16, 17.51]
 REVENUE = [3495.2, 4682.6, 2158.9, 1004284.6, 707.3, 3172.3]
 ROWS = [f"Zürich,{a},{b}" for a, b in zip(SPEND, REVENUE, strict=True)]
 CLEAN = "\n".join(["city,spend,revenue", *ROWS, ""])
 NAMES = {"x": "spend", "y": "revenue"}
-
-
-@pytest.fixture(autouse=True, params=["by record", "at once"], scope="module")
-def either_splitter(request):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(table, "_SHORT", 10**9 if request.param == "by record" else -1)
-        yield
-
-
-def read(text, columns=None, **options):
-    content = text if isinstance(text, bytes) else text.encode()
-    return reader.read(content, Reading(columns or {}, **options), 10_000)
-
-
-def refusal(text, columns=None, **options):
-    with pytest.raises(Refusal) as refused:
-        read(text, columns, **options)
-    return refused.value.detail
 
 
 def styled(separator, point, thousands, quote=""):
@@ -151,27 +132,31 @@ DAYS = [date(2026, 1, 5), date(2026, 1, 16), date(2026, 5, 27)]
 )  # fmt: skip
 def test_dates_are_days_since_1970(style):
     sample = read("day,y\n" + "".join(f"{day.strftime(style)},1\n" for day in DAYS))
-    assert list(sample.x) == [(day - date(1970, 1, 1)).days for day in DAYS]
+    assert counted(sample) == [(day - date(1970, 1, 1)).days for day in DAYS]
     assert sample.x_name == "day (days since 1970-01-01)"
 
 
 def test_times_may_vary_in_detail_and_be_counted_in_another_unit():
     text = "2026-01-05,1\n2026-01-05 10:30,2\n2026-01-05 10:30:01.25,3\n"
     midnight = (datetime(2026, 1, 5) - datetime(1970, 1, 1)) / timedelta(seconds=1)
-    assert list(read(text, time_unit=TimeUnit.SECOND).x - midnight) == [0, 37_800, 37_801.25]
+    assert [each - midnight for each in counted(read(text, time_unit=TimeUnit.SECOND))] == [
+        0,
+        37_800,
+        37_801.25,
+    ]
 
 
 def test_months_count_from_their_first_day():
     for months in (("Jan 1970", "February 1970"), ("1970-01", "1970-02"), ("1/1970", "2/1970")):
-        assert list(read("m,y\n{},1\n{},2\n".format(*months)).x) == [0, 31]
+        assert counted(read("m,y\n{},1\n{},2\n".format(*months))) == [0, 31]
 
 
 def test_a_date_with_two_readings_waits_for_the_option():
     text = "m,y\n01/01/1970,1\n02/01/1970,2\n"
     assert refusal(text).startswith('line 3, column "m"')
     assert "date_format" in refusal(text)
-    assert list(read(text, date_format="%m/%d/%Y").x) == [0, 31]
-    assert list(read("19700101,1\n19700103,2\n", date_format="%Y%m%d").x) == [0, 2]
+    assert counted(read(text, date_format="%m/%d/%Y")) == [0, 31]
+    assert counted(read("19700101,1\n19700103,2\n", date_format="%Y%m%d")) == [0, 2]
 
 
 ROLLUP = "r,s,x,y\nE,a,10,21\nE,b,20,42\nE,,30,63\nW,a,40,73\nW,b,5,9\nW,,45,82\n,,75,145\n"
@@ -245,26 +230,22 @@ def test_what_cannot_be_read_says_why(text, columns, cause):
     assert cause in refusal(text, columns)
 
 
-finite = st.floats(allow_nan=False, allow_infinity=False, width=32)
+# Sixteenths above 1 have four decimals, so they cannot be thousands, codes of nines or dates;
+# and no one of them is the sum of others.
+unambiguous = st.integers(2400, 3199).map(lambda n: (2 * n + 1) / 16)
 
 
 @given(
-    st.lists(st.tuples(finite, finite), min_size=1, max_size=8),
-    st.sampled_from([",.", ";,", ";.", "\t,", "\t."]),
-    st.sampled_from(["", "a{0}b\n", "Notes\n\na{0}b\n"]),
+    st.lists(st.tuples(unambiguous, unambiguous), min_size=1, max_size=30),
+    st.sampled_from([",.", ";,", ";.", "\t,", "\t.", " .", "|."]),
+    st.sampled_from(["", "a{0}b\n", "Notes\n\na{0}b\n", "# A note, too\na{0}b\ns{0}mV\n"]),
     st.sampled_from(["\n", "\r\n", "\n\n"]),
 )
-def test_any_table_is_read_right_or_refused_for_a_stated_doubt(rows, marks, head, end):
+def test_a_table_with_one_reading_is_read_and_never_refused(rows, marks, head, end):
     separator, point = marks
     lines = (separator.join(repr(v).replace(".", point) for v in row) + end for row in rows)
-    try:
-        sample = read(head.format(separator) + "".join(lines))
-    except Refusal as refused:
-        doubt = refused.detail
-    else:
-        assert list(zip(sample.x, sample.y, strict=True)) == rows
-        return
-    assert "decimal=" in doubt or "totals row" in doubt
+    sample = read(head.format(separator) + "".join(lines))
+    assert list(zip(sample.x, sample.y, strict=True)) == rows
 
 
 pieces = st.sampled_from([*'12,,;\t\n\n\n". -x\0', "NA", "1/2/26", "sep=", "Total", "é", "10:30"])
@@ -301,4 +282,4 @@ def test_a_date_format_needs_no_time_and_finds_the_column_of_dates():
 
 
 def test_a_quoted_label_is_kept_to_the_letter():
-    assert read('x, y, g\n1, 2, "a, ""b"""\n', {"groups": "g"}).groups == ['a, "b"']
+    assert list(read('x, y, g\n1, 2, "a, ""b"""\n', {"groups": "g"}).groups.keys) == ['a, "b"']
