@@ -1,5 +1,6 @@
 """One chosen column, with the way back from a cell to its place in the file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,11 @@ MISSING = frozenset(
         *(mark * count for mark in ".*-?" for count in range(1, 11)),
     ]
 )
+TOTAL = (
+    r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)"
+    r"|sum|summe|somme|suma|gesamt\w*|insgesamt|итого|合计|合計"
+)
+TOTAL_LABEL = rf"(?i)^\W*(?:{TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
 SAMPLE = 20
 
 
@@ -63,6 +69,9 @@ class Column:
 
     def stray(self, row: int, cause: str, cure: str = "Correct it", *options: str) -> Refusal:
         """Refuse a cell that is no value. It may be a marker, or belong to no row of data."""
+        if self.lines is not None and re.match(TOTAL_LABEL, self.cells[row][:100]):
+            cause = "marks a totals row, which is not an observation."
+            return self.refusal(row, f"{cause} Give {lines_without(self.lines, row)}.", "lines")
         cure += ", or give missing_values if it marks a missing value"
         options += ("missing_values",)
         if self.lines is not None:

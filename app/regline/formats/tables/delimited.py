@@ -86,7 +86,9 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Text:
         raise table.doubt
 
     def used(position: int) -> bool:
-        return position >= table.row_names and any(table.cells(position, len(table.head)))
+        spare = 0 < looks.width(table.header) <= position
+        filled = any(table.cells(position, len(table.head)))
+        return filled and position >= table.row_names and not spare
 
     positions = names.choose(table.header, reading.columns, used)
     heads = {i: table.cells(i) for i in positions.values()}

@@ -76,7 +76,9 @@ def could_be_names(cells: list[str], data: list[str]) -> bool:
     if len(found) < (2 if cells[0] else 1) or any(map(is_number, found)):
         return False
     over_values = [
-        (a, b) for a, b in zip(cells[:_EXAMINED], data, strict=False) if a and is_value(b)
+        (a, b)
+        for a, b in zip(cells[:_EXAMINED], data, strict=False)
+        if a and (b in MISSING or is_value(b))
     ]
     faulty = [
         a for a, _ in over_values if a in MISSING or (_FAULTY_VALUE.match(a) and not is_date(a))

@@ -9,17 +9,12 @@ import polars as pl
 
 from regline.estimation.errors import Refusal
 from regline.formats.tables import looks, records, splitting
-from regline.formats.tables.column import MISSING, Lines, lines_without
+from regline.formats.tables.column import MISSING, TOTAL, TOTAL_LABEL, Lines, lines_without
 from regline.formats.tables.layout import Layout
 from regline.formats.tables.reading import Doubles, unreadable
 from regline.formats.text import printable
 
-_TOTAL = (
-    r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)"
-    r"|sum|summe|somme|suma|gesamt\w*|insgesamt|итого|合计|合計"
-)
-_TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
-_TOTAL_WORD = rf"(?i)(?:^|[\s(])(?:{_TOTAL})(?:$|[\s:.)])"
+_TOTAL_WORD = rf"(?i)(?:^|[\s(])(?:{TOTAL})(?:$|[\s:.)])"
 _TOTAL_STEM = "(?i)tota|sum|somme|gesamt|итого|合计|合計"
 _STATISTIC = re.compile(
     r"\W*(?:(?:\w+ )?(?:average|avg|mean|median)|mittelwert|durchschnitt|moyenne|promedio|overall"
@@ -56,7 +51,7 @@ def _columns_with_totals(layout: Layout) -> set[int]:
         return set()
     # Polars would take some first bytes for those of compressed data.
     hits = pl.scan_lines(b"\n" + body).filter(pl.first().str.contains(_TOTAL_STEM))
-    lines = hits.filter(pl.first().str.contains(rf"(?i)\b(?:{_TOTAL})\b")).collect().to_series()
+    lines = hits.filter(pl.first().str.contains(rf"(?i)\b(?:{TOTAL})\b")).collect().to_series()
     rows = (
         records.cells_of(line.encode(), layout.separator) for line in [*lines[:20], *lines[-20:]]
     )
@@ -73,7 +68,7 @@ def _refuse_total_labels(labels: pl.Series, lines: Lines) -> list[int]:
         return []
     found = labels.gather(rows)
     alone, at_an_end = found.is_unique(), (rows == 0) | (rows == len(labels) - 1)
-    if (sure := found.str.contains(_TOTAL_LABEL) | (alone & at_an_end)).any():
+    if (sure := found.str.contains(TOTAL_LABEL) | (alone & at_an_end)).any():
         row = rows.filter(sure)[0]
         raise _labelled(lines, row, labels[row])
     return rows.filter(alone).tail(_MOST_TESTED).to_list()
