@@ -19,7 +19,7 @@ from regline.formats.tables.records import BLANKS, Row
 
 SHORT_BYTES = 6000
 _WIDEST = 250
-_BATCH, _TAIL = 20_000, 12
+_BATCH_ROWS, _BATCH_CELLS, _TAIL = 2000, 100_000, 12
 _FAILURES = (pl.exceptions.PolarsError, OSError)
 
 
@@ -104,7 +104,7 @@ def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
     batch, cells = [], 0
     for row in rows:
         batch.append(row)
-        if (cells := cells + len(row.cells)) > 3 * _BATCH:
+        if (cells := cells + len(row.cells)) > _BATCH_CELLS or len(batch) == _BATCH_ROWS:
             yield batch
             batch, cells = [], 0
     yield batch

@@ -47,7 +47,7 @@ def _columns_with_totals(layout: Layout) -> set[int]:
     if np.frombuffer(layout.content, np.uint8)[start:stop].max(initial=0) < ord("G"):
         return set()
     body = layout.content[start:stop]
-    if len(body) < 1 << 16 and not pl.Series([body.decode()]).str.contains(_TOTAL_STEM).item():
+    if not pl.Series([body]).cast(pl.String).str.contains(_TOTAL_STEM).item():
         return set()
     # Polars would take some first bytes for those of compressed data.
     hits = pl.scan_lines(b"\n" + body).filter(pl.first().str.contains(_TOTAL_STEM))
