@@ -8,7 +8,7 @@ from scipy import stats
 
 from regline.estimation import Labels, Options, Sample, calibrate, fit, predict
 from regline.estimation.core.student import critical_t
-from tests.oracles import CALIFORNIA, close, exact_jackknife
+from tests.oracles import CALIFORNIA, close, exact_fit, exact_jackknife
 
 
 def assert_as_defined(x, y, weights=None, parts=None, intercept=True, at=(), tolerance=1e-9):
@@ -21,8 +21,9 @@ def assert_as_defined(x, y, weights=None, parts=None, intercept=True, at=(), tol
     for where in at:
         std_error, scale, df = exact(where)
         found = predict(result.model, [where])
-        margin = (found.ci_upper[0] - found.ci_lower[0]) / 2
-        assert margin == close(stats.t.ppf(0.975, df) * std_error / scale, 100 * tolerance)
+        assert found.std_error[0] == close(std_error, tolerance)
+        margin = stats.t.ppf(0.975, df) * std_error / scale
+        assert found.ci_upper[0] == close(found.predicted[0] + margin, 100 * tolerance)
 
 
 @pytest.mark.parametrize("intercept", [True, False])
@@ -107,7 +108,7 @@ def test_beside_a_huge_x_the_slope_is_right_and_its_model_opens(far):
     result = fit(Sample(x, y))
     slope = result.coefficients.slope
     assert [slope.std_error, slope.scale, slope.df] == close(exact_jackknife(x, y)(None), 1e-12)
-    assert predict(result.model, [far]).predicted[0] == close(3, 1e-14)
+    assert predict(result.model, [0]).predicted[0] == close(exact_fit(x, y)["intercept"], 1e-14)
 
 
 @pytest.mark.parametrize("heavy", [1e15, 1e37])

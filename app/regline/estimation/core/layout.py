@@ -39,7 +39,7 @@ class Layout:
 
     def steps(self) -> Indices:
         """Each row's number within its sample."""
-        return np.arange(self.sizes)
+        return np.arange(int(self.sizes))
 
     def blocks(self) -> Iterator[slice]:
         """Runs of rows that fit the cache. Sums over them add up to the samples' sums."""
@@ -104,7 +104,7 @@ class Segments(Layout):
         return quantity.repeat(self.sizes) if isinstance(quantity, np.ndarray) else quantity
 
     def steps(self) -> Indices:
-        return np.arange(self.sizes.sum()) - self.spread(self.starts)
+        return np.arange(int(self.sizes.sum())) - self.spread(self.starts)
 
     def blocks(self) -> Iterator[slice]:
         yield slice(None)

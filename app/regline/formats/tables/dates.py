@@ -6,10 +6,10 @@ from urllib.parse import quote
 import numpy as np
 import polars as pl
 
+from regline.estimation.core.arithmetic import Instants
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.tables import strptime
 from regline.formats.tables.column import Column, first, place
-from regline.formats.tables.reading import Times
 from regline.formats.tables.strptime import MONTH, Parsed
 from regline.formats.text import printable
 
@@ -94,28 +94,28 @@ def refuse_digits(column: Column) -> None:
             )
 
 
-def _known(times: Times) -> Times:
+def _known(times: Instants) -> Instants:
     return times[~np.isnat(times)]
 
 
-def _span(times: Times) -> float:
+def _span(times: Instants) -> float:
     """In seconds."""
     known = _known(times)
     return float((known.max() - known.min()) / _SECOND) if len(known) else 0
 
 
-def _step(times: Times) -> float:
+def _step(times: Instants) -> float:
     """The usual distance between one row's time and the next other one."""
     steps = np.abs(np.diff(_known(times)) / _SECOND)
     return float(np.median(steps[steps > 0])) if steps.any() else 0
 
 
-def require_precision(times: Times, finer: bool, name: str) -> None:
+def require_precision(times: Instants, finer: bool, name: str) -> None:
     if finer and len(times) > 1 and _span(times) < 1:
         raise Refusal(ErrorCode.INSUFFICIENT_PRECISION, _TOO_FINE, (name,))
 
 
-def _rivals(date_format: str, times: Times, likeliest: Times) -> bool:
+def _rivals(date_format: str, times: Instants, likeliest: Instants) -> bool:
     """Nearly every dd/mm/yy is also a yy/mm/dd, and Jul-24 a day in July. Such a reading is a
     rival only if its dates lie closer."""
     if date_format.startswith(("%y.", "%b")):
@@ -157,7 +157,7 @@ def _refuse_seasons(column: Column, date_format: str) -> None:
             raise column.refusal(0, f"{cause} {cure}", "date_format")
 
 
-def _refuse_midnight(column: Column, times: Times) -> None:
+def _refuse_midnight(column: Column, times: Instants) -> None:
     """A log of clock times that runs past midnight would be folded onto one day."""
     rows = np.flatnonzero(~np.isnat(times))
     steps = np.diff(times[rows]) / _SECOND
@@ -168,7 +168,7 @@ def _refuse_midnight(column: Column, times: Times) -> None:
         raise column.refusal(int(rows[back.argmax() + 1]), f"{cause} {cure}", "date_format")
 
 
-def _refuse_century(column: Column, times: Times, given: bool) -> None:
+def _refuse_century(column: Column, times: Instants, given: bool) -> None:
     """A two-digit 45 could be 1945 as well as 2045. On the caller's word it is 2045, unless
     other rows are then in the last century."""
     row = first(times >= np.datetime64("2040"))
@@ -177,7 +177,7 @@ def _refuse_century(column: Column, times: Times, given: bool) -> None:
         raise column.refusal(row, f"could be in either century. {cure}", "date_format")
 
 
-def read(column: Column, given: str | None, role: str) -> Times:
+def read(column: Column, given: str | None, role: str) -> Instants:
     if given:
         date_format, parsed = given, strptime.parse(column.present, given)
     else:
@@ -195,7 +195,7 @@ def read(column: Column, given: str | None, role: str) -> Times:
     return parsed.times
 
 
-def read_typed(column: Column, role: str) -> Times:
+def read_typed(column: Column, role: str) -> Instants:
     """A column that its file declares to hold dates, timestamps or times of day."""
     dtype, counts = column.cells.dtype, column.cells.to_physical().cast(pl.Int64)
     unit = dtype.time_unit if isinstance(dtype, pl.Datetime) else "D" if dtype == pl.Date else "ns"
@@ -211,7 +211,7 @@ def read_typed(column: Column, role: str) -> Times:
     return times
 
 
-def read_times(texts: list[str | None], name: str) -> Times:
+def read_times(texts: list[str | None], name: str) -> Instants:
     """RFC 3339 times and plain ISO dates, in any mixture."""
     cells = pl.Series(texts, dtype=pl.String)
     parsed = strptime.parse_with(cells, strptime.RFC_3339)

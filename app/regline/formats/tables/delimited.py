@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from regline.estimation.core.arithmetic import Array
 from regline.formats.tables import dates, layout, looks, names, numbers, records, splitting, totals
 from regline.formats.tables.column import Column, first, lines_without
 from regline.formats.tables.layout import Layout
@@ -15,7 +16,6 @@ from regline.formats.tables.reading import (
     PREVIEW_ROWS,
     Allow,
     CsvColumns,
-    Doubles,
     LineRun,
     PreviewRow,
     Reading,
@@ -53,7 +53,7 @@ class Text:
     positions: dict[str, int]
     columns: dict[str, Column]
 
-    def refuse_other_rows(self, values: dict[str, Doubles]) -> None:
+    def refuse_other_rows(self, values: dict[str, Array]) -> None:
         """Refuse a row that has numbers for x and y, but is no observation."""
         if self.layout.given or not len(self.split.lines):
             return
@@ -61,7 +61,7 @@ class Text:
         numeric = [i for role, i in self.positions.items() if role not in LABEL_ROLES]
         totals.refuse(self.layout, self.split, numeric, list(values.values()))
 
-    def _refuse_second_header(self, values: dict[str, Doubles]) -> None:
+    def _refuse_second_header(self, values: dict[str, Array]) -> None:
         """Any other header is refused for not being a number, but one of years is."""
         years = [self.layout.header[self.positions[role]] for role in values]
         if len(years) == 2 and all(year.isdecimal() and len(year) == 4 for year in years):

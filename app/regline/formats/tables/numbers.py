@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from regline.estimation.core.arithmetic import Array
 from regline.estimation.errors import Refusal
 from regline.formats.tables.column import Column, first
-from regline.formats.tables.reading import Doubles
 
 _SPACERS = " \u00a0\u202f\u2009'’"
 _OTHER = {".": ",", ",": "."}
@@ -44,7 +44,7 @@ _NINES = frozenset(
 class Numbers:
     """A column's values under each decimal mark that reads all of it."""
 
-    readings: dict[str, Doubles]
+    readings: dict[str, Array]
     sign: str = ""
     """The currency or percent sign that its cells carry."""
 
@@ -71,7 +71,7 @@ def _doubles(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
 
 
-def _plain(column: Column, decimal: str | None) -> dict[str, Doubles] | None:
+def _plain(column: Column, decimal: str | None) -> dict[str, Array] | None:
     """The readings of the usual column, whose cells are bare numbers with one meaning."""
     if decimal == "," or not np.isfinite(values := _doubles(column.cells).to_numpy()).all():
         return None
@@ -151,7 +151,7 @@ def read(column: Column, decimal: str | None) -> Numbers:
     raise _not_a_number(column, row, cells[row], decimal)
 
 
-def settle(column: Column, found: Numbers, proved: set[str], commas_separate: bool) -> Doubles:
+def settle(column: Column, found: Numbers, proved: set[str], commas_separate: bool) -> Array:
     """The one reading of a column, given the marks that the other chosen columns proved."""
     pointed, *others = found.readings.values()
     if not others or pointed is others[0]:
@@ -178,20 +178,20 @@ def _marker_value(marker: str) -> float | None:
         return None
 
 
-def without_markers(values: Doubles, markers: Sequence[str]) -> Doubles:
+def without_markers(values: Array, markers: Sequence[str]) -> Array:
     """A marker that is a number marks that value however it is written: -99 marks -99.00."""
     codes = [code for code in map(_marker_value, markers) if code is not None]
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
-def _is_far(code: float, count: int, rest: Doubles) -> bool:
+def _is_far(code: float, count: int, rest: Array) -> bool:
     gap = rest.min() - code if code < 0 else code - rest.max()
     if code < 0:
         return bool(rest.min() >= 0 or gap > 3 * rest.std())
     return bool(len(rest) > 2 and gap > (3 * rest.std() if count > 1 else 2 * np.ptp(rest)))
 
 
-def refuse_nines(column: Column, values: Doubles) -> None:
+def refuse_nines(column: Column, values: Array) -> None:
     """Agencies and instruments write -99.99 or 9999 where they have no value."""
     for extreme in (np.fmin, np.fmax):
         code = float(extreme.reduce(values, initial=math.nan))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from regline.estimation.axis import TimeUnit
+from regline.estimation.axis import TimeUnit, microseconds
+from regline.estimation.core.arithmetic import Array, Instants
 from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.sample import Labels
 from regline.formats.tables import binary, dates, delimited, labels, numbers
@@ -14,11 +15,9 @@ from regline.formats.tables.reading import (
     LABEL_ROLES,
     Allow,
     CsvColumns,
-    Doubles,
     Reading,
     Table,
     TableFormat,
-    Times,
     format_of,
 )
 from regline.formats.tables.records import BLANKS
@@ -28,8 +27,8 @@ from regline.formats.tables.records import BLANKS
 class _Values:
     """The columns that are no labels, by role."""
 
-    numbers: dict[str, Doubles] = field(default_factory=dict)
-    times: dict[str, Times] = field(default_factory=dict)
+    numbers: dict[str, Array] = field(default_factory=dict)
+    times: dict[str, Instants] = field(default_factory=dict)
     signs: dict[str, str] = field(default_factory=dict)
 
 
@@ -46,7 +45,7 @@ def _dated(columns: dict[str, Column], date_format: str | None) -> list[str]:
     return wordy or (digits or texts)[:1]
 
 
-def _typed(column: Column) -> Doubles:
+def _typed(column: Column) -> Array:
     # A decimal's text gives the nearest double; dividing by a power of ten may not.
     cells = column.cells.cast(pl.String) if column.cells.dtype == pl.Decimal else column.cells
     values = cells.cast(pl.Float64).to_numpy()
@@ -107,13 +106,9 @@ def _refuse_missing(columns: dict[str, Column], values: _Values, coded: dict[str
 
 def _name(role: str, name: str, values: _Values, unit: TimeUnit) -> str:
     if role in values.times:
-        return f"{name} ({unit}s since 1970-01-01)"
+        return name + unit.suffix
     sign = values.signs.get(role, "")
     return name if sign in name else f"{name} ({sign})"
-
-
-def _counted(times: Times, unit: TimeUnit) -> Doubles:
-    return np.where(np.isnat(times), np.nan, times.view(np.int64) / unit.microseconds)
 
 
 def read(content: bytes, reading: Reading, allow: Allow) -> Table:
@@ -134,7 +129,11 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Table:
         raise columns["weights"].refusal(row, cause, "weights", code=ErrorCode.INVALID_REQUEST)
 
     unit = reading.time_unit or TimeUnit.DAY
-    y = _counted(values.times["y"], unit) if "y" in values.times else values.numbers["y"]
+    y = (
+        microseconds(values.times["y"]) / unit.microseconds
+        if "y" in values.times
+        else values.numbers["y"]
+    )
     for each in coded.values():
         if each.blank >= 0:  # a row without its label is incomplete
             y = np.where(each.codes == each.blank, np.nan, y)

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from regline.estimation.axis import TimeUnit
+from regline.estimation.core.arithmetic import Array, Instants
 from regline.estimation.errors import Refusal
 from regline.estimation.records import Choice, Record
 from regline.estimation.sample import Labels
@@ -16,9 +14,6 @@ from regline.formats.errors import BodyCode
 if TYPE_CHECKING:
     import polars as pl
 
-Doubles: TypeAlias = NDArray[np.float64]
-Times: TypeAlias = NDArray[np.datetime64]
-"""Microseconds since 1970-01-01 UTC; NaT is missing."""
 Allow: TypeAlias = Callable[[int, int], None]
 """Told the rows, and the bytes of the chosen columns, before they are built. It raises to stop
 the reading. It may be told several times, and never of more rows than the file has."""
@@ -78,9 +73,9 @@ class Table:
     """The chosen columns of a file. NaN and NaT are missing values."""
 
     format: TableFormat
-    x: Doubles | Times
-    y: Doubles
-    weights: Doubles | None
+    x: Array | Instants
+    y: Array
+    weights: Array | None
     clusters: Labels | None
     groups: Labels | None
     group_keys: "pl.Series | None"

@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from regline.estimation.core.arithmetic import Instants
 from regline.estimation.errors import Refusal, invalid
-from regline.formats.tables.reading import Times
 
 LONGEST = 64
 MONTH = (
@@ -77,7 +77,7 @@ _Fields = NDArray[np.int32]
 
 
 class Parsed(NamedTuple):
-    times: Times
+    times: Instants
     unread: NDArray[np.bool_]
     """The cells that are there, but are not in the format."""
     finer: bool

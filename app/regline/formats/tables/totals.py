@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection
 import numpy as np
 import polars as pl
 
+from regline.estimation.core.arithmetic import Array
 from regline.estimation.errors import Refusal
 from regline.formats.tables import looks, records, splitting
 from regline.formats.tables.column import MISSING, TOTAL, TOTAL_LABEL, Lines, lines_without
 from regline.formats.tables.layout import Layout
-from regline.formats.tables.reading import Doubles, unreadable
+from regline.formats.tables.reading import unreadable
 from regline.formats.text import printable
 
 _TOTAL_WORD = rf"(?i)(?:^|[\s(])(?:{TOTAL})(?:$|[\s:.)])"
@@ -86,7 +87,7 @@ def _is_footer(label: str, position: int, head: list[str], repeats_values: bool)
 
 
 def _refuse_footer(
-    layout: Layout, split: splitting.Split, position: int, labels: _Labels, y: Doubles
+    layout: Layout, split: splitting.Split, position: int, labels: _Labels, y: Array
 ) -> None:
     """Going up from the last row, while the rows are incomplete or are named as statistics."""
     count, found = len(split.lines), None
@@ -106,7 +107,7 @@ def _refuse_footer(
         raise found
 
 
-def _addends(value: float, others: Doubles, marked: bool) -> int:
+def _addends(value: float, others: Array, marked: bool) -> int:
     """How many rows a value is the sum of, to within its rounding; 0 if it is not their sum."""
     others = others[~np.isnan(others)]
     shown = (np.format_float_positional(each, trim="-") for each in (value, *others[:10]))
@@ -118,7 +119,7 @@ def _addends(value: float, others: Doubles, marked: bool) -> int:
     return int(np.count_nonzero(others)) if near and value not in others else 0
 
 
-def _sums_up(columns: list[Doubles], row: int, others: slice, marked: bool) -> bool:
+def _sums_up(columns: list[Array], row: int, others: slice, marked: bool) -> bool:
     """The one rule: a row is a total if it is the sum of more rows than chance explains.
 
     That takes fewer where both columns agree, or where the row is marked by its label or by the
@@ -141,7 +142,7 @@ def _sums_up(columns: list[Doubles], row: int, others: slice, marked: bool) -> b
     )
 
 
-def _suspects(columns: list[Doubles], reach: int) -> set[int]:
+def _suspects(columns: list[Array], reach: int) -> set[int]:
     """Of the first row and the last three with numbers, those near enough to a sum to test."""
     suspects = set()
     for values in columns:
@@ -170,7 +171,7 @@ def _lacks_a_label(cells: list[str], head: list[records.Row]) -> bool:
 
 
 def refuse(
-    layout: Layout, split: splitting.Split, numeric: Collection[int], columns: list[Doubles]
+    layout: Layout, split: splitting.Split, numeric: Collection[int], columns: list[Array]
 ) -> None:
     """`columns` are those of x and y that hold numbers; `numeric`, the positions of no labels."""
     lines, count = split.lines, len(split.lines)

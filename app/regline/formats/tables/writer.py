@@ -16,6 +16,8 @@ def _series(values: NDArray[np.generic] | pl.Series) -> pl.Series:
     """A column in which whatever is undefined is null."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         return pl.Series(values.astype("M8[us]", copy=False)).dt.replace_time_zone("UTC")
+    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
+        return pl.Series(values.tolist(), dtype=pl.String)
     series = values if isinstance(values, pl.Series) else pl.Series(values)
     if series.dtype.is_float() and not (finite := series.is_finite()).all():
         return pl.select(pl.when(finite).then(series)).to_series()
