@@ -105,10 +105,22 @@ column = st.lists(numbers, min_size=3, max_size=3) | st.lists(
     numbers | anything, min_size=3, max_size=3
 )
 options = dict.fromkeys(("missing", "covariance", "x_name", "at", "clusters"), anything)
+
+
+def texts(*choices):
+    good = st.sampled_from(choices)
+    return st.tuples(good, good | anything, good)
+
+
 bodies = st.fixed_dictionaries(
     {"x": column, "y": column}, optional=options | {"weights": column}
 ) | (
     st.fixed_dictionaries({"pairs": st.lists(st.lists(numbers, min_size=2, max_size=2) | anything)})
+    | st.fixed_dictionaries(
+        {"points": st.lists(st.dictionaries(st.sampled_from("xyz"), numbers | anything))}
+    )
+    | st.fixed_dictionaries({"times": texts("2026-01-02", "2026-03-01T10:00:00Z"), "y": column})
+    | st.fixed_dictionaries({"x": column, "y": column, "clusters": texts("1", "b")})
 )
 
 
@@ -123,7 +135,7 @@ def answer(body):
     return encode(result)
 
 
-@settings(max_examples=400)
+@settings(max_examples=700)
 @given(bodies.map(lambda body: json.dumps(body).encode()) | st.binary(max_size=20))
 def test_the_quick_parser_changes_no_answer_and_no_refusal(body):
     quick = answer(body)

@@ -9,6 +9,7 @@ from regline.api.schemas.fields import Missing
 from regline.api.schemas.files import FitCsvQuery, ReadingQuery, SampleCsvQuery, TableQuery
 from regline.api.schemas.samples import options_of
 from regline.estimation.axis import microseconds
+from regline.estimation.core.covariance import Covariance
 from regline.estimation.errors import Refusal, invalid
 from regline.estimation.methods.groups import GroupLines, fit_lines
 from regline.estimation.sample import Labels, Sample
@@ -76,6 +77,8 @@ def fit_table(table: Table, sample: Sample, query: TableQuery, *, per_row: bool)
     """Without groups, the whole file is one, and its error is the request's."""
     options = options_of(query)
     options.per_row = per_row
+    if per_row and options.covariance is Covariance.JACKKNIFE and table.clusters is None:
+        options.covariance = Covariance.CLASSICAL  # the rows do not show it, and this is quicker
     for name, values in query.given(("at", "at_times", "at_y")).items():
         if np.size(values) > _MOST_COLUMNS_ASKED:  # type: ignore[arg-type]
             raise invalid(name, f"A table takes at most {_MOST_COLUMNS_ASKED} values of {name}.")

@@ -1,5 +1,6 @@
 """What a variable is called, and how its values are measured."""
 
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from regline.estimation.core.arithmetic import ZERO, Array, Instants, real, two_product
 from regline.estimation.records import Choice
 
+_EPOCH = datetime(1970, 1, 1)
 _FIRST, _END = np.array(["0001", "10000"], "datetime64[us]").view(np.int64).tolist()
 _SECONDS = {
     "second": 1,
@@ -73,11 +75,10 @@ class Axis(NamedTuple):
 
     def words(self, measured: Array) -> str:
         """One value, for a message."""
-        instant = self.instants(measured)
-        if instant is None or np.isnat(instant):
-            return f"{self.plain(measured):.{14 if self.transform else 16}g}".replace("nan", "n/a")
-        to_the_second = str(np.datetime_as_string(instant, "s"))
-        return to_the_second.removesuffix("T00:00:00").replace("T", " ")
+        if self.unit and _FIRST <= (ticks := float(measured) * self.unit.microseconds) < _END - 1e6:
+            instant = _EPOCH + timedelta(seconds=round(ticks / 1e6))
+            return str(instant).removesuffix(" 00:00:00")
+        return f"{self.plain(measured):.{14 if self.transform else 16}g}".replace("nan", "n/a")
 
 
 def microseconds(instants: Instants) -> Array:

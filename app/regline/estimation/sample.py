@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Self
@@ -33,6 +33,12 @@ MISSING = (
 )
 
 
+def number(labels: Iterable[object]) -> tuple[Indices, Collection[object]]:
+    """Each label's position among the distinct ones, and those."""
+    seen: dict[object, int] = defaultdict(count().__next__)
+    return np.fromiter(map(seen.__getitem__, labels), np.intp), seen
+
+
 @dataclass(frozen=True)
 class Labels:
     """One label a row, as positions in `keys`, which are in order of first appearance."""
@@ -44,8 +50,10 @@ class Labels:
 
     @classmethod
     def of(cls, labels: Iterable[str | int]) -> Self:
-        seen: dict[str | int, int] = defaultdict(count().__next__)
-        codes = np.fromiter(map(seen.__getitem__, labels), np.intp)
+        return cls.of_distinct(*number(labels))
+
+    @classmethod
+    def of_distinct(cls, codes: Indices, seen: Collection[object]) -> Self:
         # Numbering the distinct labels' text, not every row's, makes 7 and "7" one label cheaply.
         keys: dict[str, int] = {}
         merged = [keys.setdefault(str(label), len(keys)) for label in seen]
@@ -156,7 +164,8 @@ class Sample:
             self.counted = self.positions(times.argsort(kind="stable"))
 
     def take(self, rows: Indices) -> tuple[Array, Array, Array | None]:
-        return self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows]
+        weights = None if self.weights is None else self.weights.take(rows)
+        return self.x.take(rows), self.y.take(rows), weights
 
     def columns(self) -> tuple[Array, Array, Array | None]:
         """x, y and weights of the rows that count."""

@@ -22,6 +22,7 @@ from regline.estimation.core.student import Alternative
 from regline.estimation.options import Options
 from regline.estimation.records import Choice
 from regline.estimation.sample import Labels
+from regline.formats.json.decoding import JsonList
 from regline.serving.validation import STRICT
 
 
@@ -69,13 +70,18 @@ Label = Annotated[
 ]
 _Pair = Annotated[list[float | None], Field(min_length=2, max_length=2), FailFast()]
 
-Numbers = Annotated[Array, ListOf(float, lists.as_doubles, numeric=True)]
-Column = Annotated[Array, ListOf(float | None, lists.as_doubles, numeric=True)]
-Pairs = Annotated[Array, ListOf(_Pair, lists.as_pairs, numeric=True, width=2)]
-Points = Annotated[Array, ListOf(Point, lambda batches, _: lists.as_columns(batches, "xy"))]
-LabelColumn = Annotated[Labels, ListOf(Label, lists.as_labels)]
+Numbers = Annotated[Array, ListOf(float, lists.as_doubles, JsonList.numbers)]
+Column = Annotated[Array, ListOf(float | None, lists.as_doubles, JsonList.numbers)]
+Pairs = Annotated[Array, ListOf(_Pair, lists.as_pairs, lambda items: items.numbers(2))]
+Points = Annotated[
+    Array,
+    ListOf(
+        Point, lambda batches, _: lists.as_columns(batches, "xy"), lambda items: items.numbers("xy")
+    ),
+]
+LabelColumn = Annotated[Labels, ListOf(Label, lists.as_labels, lists.text_labels)]
 Times = Annotated[Instants, ListOf(str, lists.as_times)]
-TimeColumn = Annotated[Instants, ListOf(str | None, lists.as_times)]
+TimeColumn = Annotated[Instants, ListOf(str | None, lists.as_times, lists.text_times)]
 
 
 def _option(default: object, description: str) -> object:

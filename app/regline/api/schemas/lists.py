@@ -10,7 +10,7 @@ from pydantic import FailFast, GetCoreSchemaHandler, ValidationError
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError, core_schema
 
 from regline.estimation.core.arithmetic import Array, Instants
-from regline.estimation.sample import Labels
+from regline.estimation.sample import Labels, number
 from regline.formats.json.decoding import JsonList
 from regline.serving.validation import FROM_TEXT
 
@@ -50,9 +50,8 @@ class ListOf:
 
     item: object
     convert: Callable[[Batches, str], object]
-    numeric: bool = False
-    """Whether a list of finite numbers is valid as it is; with a `width`, one of lists of them."""
-    width: int | None = None
+    shortcut: Callable[[JsonList], object] | None = None
+    """The same value, made without an object for each item; or None, if any item may be bad."""
     lengths: range | None = None
 
     def __get_pydantic_core_schema__(self, _: object, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -65,8 +64,8 @@ class ListOf:
         self, value: object, validate: _Validate, info: core_schema.ValidationInfo
     ) -> object:
         if isinstance(value, JsonList):
-            if self.numeric and (numbers := value.numbers(self.width)) is not None:
-                return numbers
+            if self.shortcut and (quick := self.shortcut(value)) is not None:
+                return quick
             if not self.lengths:
                 return self.convert(_validated(value.batches(), validate), info.field_name or "")
             value = next(value.batches(), [])  # which is too long already, if it is not all
@@ -99,6 +98,19 @@ def as_columns(batches: Batches, keys: Sequence[str]) -> Array:
 
 def as_labels(batches: Batches, _: str) -> Labels:
     return Labels.of(cast(Iterable[str | int], chain.from_iterable(batches)))
+
+
+def text_labels(items: JsonList) -> Labels | None:
+    if not items.starts_with_text():
+        return None
+    codes, seen = number(items)  # no string equals anything else, so the distinct ones show all
+    return Labels.of_distinct(codes, seen) if set(map(type, seen)) == {str} else None
+
+
+def text_times(items: JsonList) -> Instants | None:
+    from regline.formats.tables.dates import read_json_times
+
+    return read_json_times(items.text()) if items.starts_with_text() else None
 
 
 def as_times(batches: Batches, name: str) -> Instants:

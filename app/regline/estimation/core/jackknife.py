@@ -92,7 +92,7 @@ class Jackknife(NamedTuple):
 
 def _dots(columns: Sequence[Array], layout: Layout) -> list[Array]:
     """The six dot products of three columns."""
-    (p, q, r), dot = columns, layout.dot
+    (p, q, r), dot = columns, layout.quick_dot
     return [dot(p, p), dot(p, q), dot(p, r), dot(q, q), dot(q, r), dot(r, r)]
 
 

@@ -23,6 +23,9 @@ class Layout:
     total: Callable[[Array], Array] = staticmethod(arithmetic.total)
     dot: Callable[[Array, Array], Array] = staticmethod(arithmetic.dot)
 
+    quick_dot: Callable[[Array, Array], Array] = staticmethod(np.dot)
+    """For one of the `blocks`, where the last digit does not matter."""
+
     def count(self, flags: Flags) -> Indices:
         return cast(Indices, np.count_nonzero(flags))
 
@@ -94,6 +97,8 @@ class Segments(Layout):
     def dot(self, a: Array, b: Array) -> Array:
         return self.total(a * b)
 
+    quick_dot = dot
+
     def count(self, flags: Flags) -> Indices:
         return np.add.reduceat(flags, self.starts, dtype=np.intp)
 
@@ -134,6 +139,8 @@ class Parts(NamedTuple):
     codes: Indices
     layout: Layout
     """How the parts make up the samples."""
+    starts: Indices | None = None
+    """Where each begins, if they are runs of neighbours."""
 
     @classmethod
     def of(cls, labels: Indices, rows: Layout) -> "Parts":
@@ -149,7 +156,10 @@ class Parts(NamedTuple):
     def starting_at(cls, firsts: Flags, rows: Layout) -> "Parts":
         """Runs of neighbours, each from a marked row on. A sample's first row gets marked."""
         firsts[rows.starts] = True
-        return cls(np.cumsum(firsts) - 1, rows.resized(rows.count(firsts)))
+        return cls(np.cumsum(firsts) - 1, rows.resized(rows.count(firsts)), np.flatnonzero(firsts))
 
     def sums(self, values: Array) -> Array:
-        return cast(Array, np.bincount(self.codes, np.broadcast_to(values, self.codes.shape)))
+        values = np.broadcast_to(values, self.codes.shape)
+        if self.starts is not None:
+            return np.add.reduceat(values, self.starts)
+        return cast(Array, np.bincount(self.codes, values))

@@ -149,7 +149,7 @@ def _vcov(line: Line, estimate: Estimate, layout: Layout, robust: Flags) -> Vcov
     band = classical_band(estimate, line.regressor.has_intercept)
     if not anywhere(robust):
         return Vcov(band, estimate.df)
-    clusters = Parts(np.arange(len(line.y)) // 3, layout)
+    clusters = Parts.starting_at(np.arange(len(line.y)) % 3 == 0, line.regressor.layout)
     line = line._replace(estimate=line.estimate._replace(ssr=estimate.ssr, df=estimate.df))
     found = ESTIMATORS[Covariance.JACKKNIFE].vcov(line, Dependence(clusters))
     if not anywhere(~robust):

@@ -5,9 +5,10 @@ object of every item: what it cannot read goes to the general parser, with the s
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 from typing import cast
 
 import jiter
@@ -109,25 +110,47 @@ class JsonList:
     def __len__(self) -> int:
         return len(self._items)
 
-    def numbers(self, width: int | None) -> Array | None:
-        """The finite numbers, or the lists of `width` of them, as an array. Else None."""
+    def numbers(self, shape: int | Sequence[str] | None = None) -> Array | None:
+        """As an array, if the items are finite numbers; or, by `shape`, lists of so many, or
+        objects of them with just those keys. Else None."""
+        width = len(shape) if isinstance(shape, Sequence) else shape
         if self._widths != ({width} if width else set()) or self._nesting.has_hidden_lists:
             return None
         try:
-            numbers = np.frombuffer(self._items.as_buffer(of_type="d"))
-        except (TypeError, ValueError):
+            if isinstance(shape, Sequence):
+                numbers = np.concatenate(list(self._values(shape)))
+            else:
+                numbers = np.frombuffer(self._items.as_buffer(of_type="d"))
+        except (KeyError, TypeError, ValueError):
             return None
         return numbers.reshape(-1, width) if width else numbers
+
+    def _values(self, keys: Sequence[str]) -> Iterator[Array]:
+        objects = cast("Iterable[simdjson.Object]", self._items)
+        values = chain.from_iterable(map(itemgetter(*keys), objects))
+        while batch := list(islice(values, _BATCH)):
+            if not set(map(type, batch)) <= {float, int}:
+                raise TypeError
+            yield np.array(batch, np.float64)
+
+    def starts_with_text(self) -> bool:
+        """And holds no list or object."""
+        return self._kind is str and not self._nesting.has_hidden_items
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(self._items)
+
+    def text(self) -> bytes:
+        return _text_of(self._items)
 
     def batches(self) -> Iterator[list[object]]:
         """The items as Python's own, a few at a time, so that a bad one stops the work."""
         shallow = not self._nesting.has_hidden_items and max(self._widths, default=0) <= MOST_FIELDS
-        items: Iterator[object] = iter(self._items)
+        items = iter(self)
         while batch := list(islice(items, _BATCH)):
-            if shallow and self._widths:
-                yield self._records(batch)
-            else:
-                yield batch if shallow else list(map(_plain, batch))
+            if not shallow:
+                batch = list(map(_plain, batch))
+            yield self._records(batch) if shallow and self._widths else batch
 
     def _records(self, batch: list[object]) -> list[object]:
         if self._kind is simdjson.Array:

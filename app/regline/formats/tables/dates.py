@@ -211,7 +211,15 @@ def read_typed(column: Column, role: str) -> Instants:
     return times
 
 
-def read_times(texts: list[str | None], name: str) -> Instants:
+def read_json_times(text: bytes) -> Instants | None:
+    """The times of a flat JSON list, with no Python string for each; None if any is bad."""
+    try:
+        return read_times(pl.Series([text.decode()]).str.json_decode(pl.List(pl.String))[0], "")
+    except (Refusal, pl.exceptions.PolarsError):
+        return None
+
+
+def read_times(texts: list[str | None] | pl.Series, name: str) -> Instants:
     """RFC 3339 times and plain ISO dates, in any mixture."""
     cells = pl.Series(texts, dtype=pl.String)
     parsed = strptime.parse_with(cells, strptime.RFC_3339)

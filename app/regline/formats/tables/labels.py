@@ -6,6 +6,7 @@ from typing import overload
 import numpy as np
 import polars as pl
 
+from regline.estimation.core.arithmetic import Indices
 from regline.estimation.sample import Labels
 
 
@@ -42,9 +43,30 @@ def _blank_as_null(cells: pl.Series) -> pl.Series:
     return cells
 
 
+def _first_rows(frame: pl.DataFrame) -> Indices:
+    """For each row, the first that has its label."""
+    labels = frame["label"]
+    if (
+        labels.dtype.is_integer()
+        and labels.dtype not in (pl.Int128, pl.UInt128)
+        and not labels.null_count()
+        and len(labels)
+    ):
+        numbers = labels.to_numpy()
+        if (span := int(numbers.max()) - int(numbers.min())) < min(
+            4 * len(labels), np.iinfo(numbers.dtype).max
+        ):
+            # Numbers that lie close together are their own places, and need no hashing.
+            places, firsts = (numbers - numbers.min()).astype(np.intp), np.empty(span + 1, np.intp)
+            firsts[places[::-1]] = np.arange(len(places))[::-1]
+            return firsts.take(places)
+    hashed: Indices = frame.select(pl.col("row").first().over("label")).to_series().to_numpy()
+    return hashed
+
+
 def read(cells: pl.Series) -> tuple[Labels, Keys]:
     frame = _blank_as_null(cells).to_frame("label").with_row_index("row")
-    firsts = frame.select(pl.col("row").first().over("label")).to_series().to_numpy()
+    firsts = _first_rows(frame)
     new = np.flatnonzero(firsts == frame["row"].to_numpy())
     code_of_first = np.empty(len(firsts), np.intp)
     code_of_first[new] = np.arange(len(new))
