@@ -1,139 +1,115 @@
-// Sends the data to the service. URLs are relative, so the page works behind a path prefix.
+// Joins the controls to the actions, and the state to the drawing.
 
-import { byId, showColumns, showFit, showPlot, showVerdicts } from "./render.js";
+import * as actions from "./actions.js";
+import { byId, valueOf } from "./dom.js";
+import { drawForm } from "./draw-form.js";
+import { drawResults } from "./draw-results.js";
+import { drawWith, remember, update } from "./state.js";
 
-const EXAMPLE = "static/california.csv";
-const LONGEST_PASTE_IN_A_COMMAND = 2000;
+const EXAMPLE = { name: "california.csv", url: "static/california.csv" };
+const LONGEST_PASTE_IN_THE_BOX = 100_000; // beyond it, a browser takes seconds to lay out the text
 
-let file = null; // sent as its own bytes, so that the service reads its encoding
-let isExample = false;
-let columnsAreStale = true;
-let analysed = null; // the JSON sample and options behind the results on show
-let running = new AbortController();
+const on = (id, type, listener) => byId(id).addEventListener(type, listener);
+const box = byId("data");
+const allIsSelected = () => box.selectionEnd - box.selectionStart === box.value.length;
 
-const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-const token = () => byId("token").value.trim();
-const present = (fields) => Object.fromEntries(Object.entries(fields).filter(([, v]) => v !== ""));
-const query = (fields) => new URLSearchParams(present(fields));
-
-async function post(path, body, signal) {
-  const headers = token() ? { Authorization: `Bearer ${token()}` } : {};
-  const reply = await fetch(path, { method: "POST", body, headers, signal }).catch(() => {
-    throw new Error("The service could not be reached.");
-  });
-  if (reply.ok) return reply;
-  const problem = await reply.json().catch(() => ({ detail: `The service answered ${reply.status}.` }));
-  if (problem.code === "unauthorized") {
-    byId("token-field").hidden = false;
-    byId("token").focus();
-    throw new Error("This service needs a valid API token. Enter it above.");
-  }
-  if (/missing=drop|decimal=|date_format/.test(problem.detail)) byId("options").open = true;
-  throw new Error(problem.detail);
+function useText(text, how) {
+  const large = text.length > LONGEST_PASTE_IN_THE_BOX;
+  actions.useSource(large ? { name: "pasted.csv", text } : { text }, how);
 }
 
-const ask = async (...request) => (await post(...request)).json();
-
-function curlCommand(path) {
-  const url = (relative) => quoted(new URL(relative, location.href).href);
-  const curl = `curl${token() ? ' -H "Authorization: Bearer $TOKEN"' : ""} ${url(path)} --data-binary`;
-  const pasted = byId("data").value;
-  if (isExample) return `curl -s ${url(EXAMPLE)} |\n${curl} @-`;
-  if (file) return `${curl} ${quoted(`@./${file.name}`)}`;
-  if (pasted.length > LONGEST_PASTE_IN_A_COMMAND) return `# Save the data as data.csv, then:\n${curl} @data.csv`;
-  return `printf %s ${quoted(pasted)} |\n${curl} @-`;
-}
-
-async function draw(signal) {
-  byId("status").textContent = "Drawing…";
-  const kind = byId("kinds").querySelector(":checked").value;
-  const image = await (await post(`v1/plot?kind=${kind}`, JSON.stringify(analysed), signal)).blob();
-  showPlot(image, `The ${kind} plot of ${analysed.y_name} on ${analysed.x_name}`);
-}
-
-async function analyse(signal) {
-  const data = file ?? byId("data").value;
-  if (!file && !data.trim()) throw new Error("Paste some data, or choose a file.");
-  if (columnsAreStale) {
-    byId("status").textContent = "Reading the columns…";
-    showColumns(await ask("v1/columns/csv", data, signal));
-    columnsAreStale = false;
-  }
-  byId("status").textContent = "Fitting…";
-  const reading = {
-    x: byId("x").value,
-    y: byId("y").value,
-    missing: byId("drop").checked ? "drop" : "",
-    decimal: byId("decimal").value,
-    date_format: byId("date-format").value.trim(),
-  };
-  const intercept = byId("origin").checked ? false : "";
-  const covariance = byId("covariance").value;
-  const fitPath = `v1/fit/csv?${query({ ...reading, intercept, covariance, per_row: false })}`;
-  const fit = await ask(fitPath, data, signal);
-  const sample = { ...(await ask(`v1/sample/csv?${query(reading)}`, data, signal)), ...present({ intercept }) };
-  const checks = { ...sample, per_row: false, ordered: covariance === "newey_west" };
-  const diagnosis = await ask("v1/diagnose", JSON.stringify(checks), signal);
-  analysed = { ...sample, ...present({ covariance }) };
-  await draw(signal);
-  showFit(fit, sample.x_name);
-  showVerdicts(diagnosis.assumptions);
-  byId("curl").textContent = curlCommand(fitPath);
-}
-
-// Runs one task at a time, and never leaves old results beside a new error.
-async function run(task) {
-  running.abort();
-  const { signal } = (running = new AbortController());
-  byId("error").hidden = true;
-  byId("results").ariaBusy = "true";
-  const error = await task(signal).catch((failure) => failure);
-  if (signal.aborted) return;
-  byId("status").textContent = error ? "" : "Done.";
-  byId("error").textContent = error?.message ?? "";
-  byId("error").hidden = byId("empty").hidden = !error;
-  byId("results").hidden = Boolean(error);
-  byId("results").ariaBusy = "false";
-}
-
-function useFile(chosen, example = false) {
-  [file, isExample, columnsAreStale, analysed] = [chosen, example, true, null];
-  byId("data").value = "";
-  byId("data").placeholder = `Using ${chosen.name}.\nPaste here to replace it.`;
-  run(analyse);
-}
-
-function refit() {
-  analysed = null;
-  run(analyse);
-}
-
-byId("data").addEventListener("input", () => {
-  [file, isExample, columnsAreStale] = [null, false, true];
-  byId("data").placeholder = "";
-});
-byId("data").addEventListener("paste", () => setTimeout(refit));
-byId("choose").addEventListener("click", () => byId("file").click());
-byId("file").addEventListener("change", ({ target }) => {
-  if (target.files[0]) useFile(target.files[0]);
-  target.value = ""; // so that the same file, once corrected, can be chosen again
-});
-byId("example").addEventListener("click", () =>
-  run(async (signal) => useFile(new File([await (await fetch(EXAMPLE, { signal })).blob()], "california.csv"), true)),
-);
-for (const id of ["x", "y", "options"]) {
-  byId(id).addEventListener("change", () => (file || byId("data").value) && refit());
-}
-byId("kinds").addEventListener("change", () => run(analysed ? draw : analyse));
-byId("form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  refit();
-});
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
+function listenForText() {
+  let replacesAll = true;
+  on("data", "beforeinput", () => (replacesAll = allIsSelected()));
+  on("data", "input", ({ inputType }) =>
+    useText(box.value, { isNew: replacesAll, typing: !inputType?.startsWith("insertFrom") }));
+  on("data", "paste", (event) => {
+    const pasted = event.clipboardData.getData("text/plain");
+    if (!pasted.trim() || (!box.readOnly && pasted.length <= LONGEST_PASTE_IN_THE_BOX)) return;
     event.preventDefault();
-    byId("form").classList.toggle("dropping", type === "dragover");
-    if (type === "drop" && event.dataTransfer.files[0]) useFile(event.dataTransfer.files[0]);
+    const text = box.value.slice(0, box.selectionStart) + pasted + box.value.slice(box.selectionEnd);
+    useText(text, { isNew: allIsSelected() });
   });
 }
+
+function listenForFiles() {
+  on("choose", "click", () => byId("file").click());
+  on("example", "click", () => actions.useSource(EXAMPLE));
+  on("remove", "click", () => {
+    actions.useSource({ text: "" });
+    box.focus();
+  });
+  on("file", "change", ({ target }) => {
+    if (target.files[0]) actions.useFile(target.files[0]);
+    target.value = ""; // so that the same file, once corrected, can be chosen again
+  });
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(type, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      byId("form").classList.toggle("dropping", type === "dragover");
+      if (type === "drop" && event.dataTransfer.files[0]) actions.useFile(event.dataTransfer.files[0]);
+    });
+  }
+}
+
+function listenForSettings() {
+  on("form", "input", ({ target }) => {
+    if (target.name) actions.changeSettings({ [target.name]: valueOf(target) }, { typing: target.type === "text" });
+  });
+  on("token", "input", ({ target }) => update({ token: target.value.trim() }));
+  on("swap", "click", actions.swap);
+  on("cancel", "click", actions.cancel);
+  on("form", "submit", (event) => {
+    event.preventDefault();
+    actions.fit();
+  });
+}
+
+function selectLine(line) {
+  const lines = box.value.split("\n");
+  const start = lines.slice(0, line - 1).reduce((sum, each) => sum + each.length + 1, 0);
+  box.focus();
+  box.setSelectionRange(start, start + (lines[line - 1]?.length ?? 0));
+  box.scrollTop = (box.scrollHeight * (line - 0.5)) / lines.length - box.clientHeight / 2;
+}
+
+function cure(changes) {
+  byId("output").focus({ preventScroll: true }); // the control that has the focus is about to go
+  actions.changeSettings(changes);
+}
+
+function listenForCures() {
+  on("cures", "click", ({ target: { dataset } }) => {
+    if (dataset.changes) cure(JSON.parse(dataset.changes));
+    else if (dataset.line) selectLine(Number(dataset.line));
+    else if ("choose" in dataset) byId("file").click();
+  });
+  on("problem", "submit", (event) => {
+    event.preventDefault();
+    const inputs = [...byId("cures").querySelectorAll("[name]")];
+    cure(Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)])));
+  });
+}
+
+function listenToResults() {
+  on("kinds", "change", ({ target }) => actions.choosePlot(target.value));
+  on("questions", "input", ({ target }) => actions.changeQuestion(target.id.replace("ask-", ""), target.value));
+  on("save-plot", "click", actions.savePlot);
+  on("save-rows", "click", actions.saveRows);
+  on("copy", "click", actions.copyCommand);
+  new ResizeObserver(actions.fitPlotToFrame).observe(byId("frame"));
+}
+
+listenForText();
+listenForFiles();
+listenForSettings();
+listenForCures();
+listenToResults();
+document.addEventListener("change", remember);
+update(history.state);
+drawWith((current) => {
+  drawForm(current);
+  drawResults(current);
+});
+actions.refit();

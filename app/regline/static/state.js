@@ -1,0 +1,71 @@
+// The one piece of state, and the tasks that may change it.
+
+/** All that follows from the data and the settings. It is dropped whenever either changes. */
+export const NO_OUTCOME = {
+  preview: null,
+  problem: null,
+  result: null,
+  plot: null,
+  answerX: null,
+  answerY: null,
+  saveNote: "",
+  copyNote: "",
+  notice: "",
+};
+export const NO_QUESTIONS = { x: "", y: "", weight: "" };
+
+export const state = {
+  source: { text: "" }, // or, with a name, one of: text (a large paste), file, url
+  settings: {}, // query options, as the user chose them
+  kind: "fit",
+  questions: NO_QUESTIONS,
+  token: "",
+  needsToken: false,
+  columns: null, // outlives an edit, so that the menus keep their place and the focus
+  running: {},
+  ...NO_OUTCOME,
+};
+
+let draw = () => {};
+
+export function drawWith(drawer) {
+  draw = drawer;
+  draw(state);
+}
+
+export function update(changes) {
+  draw(Object.assign(state, changes));
+}
+
+export function stop(...names) {
+  const running = { ...state.running };
+  for (const name of names) {
+    running[name]?.controller.abort();
+    delete running[name];
+  }
+  update({ running });
+}
+
+export const stopAll = () => stop(...Object.keys(state.running));
+
+/** Applies the changes that `work` or `failed` gives, unless the task was stopped or replaced. */
+export async function run(name, doing, work, failed) {
+  stop(name);
+  const controller = new AbortController();
+  update({ running: { ...state.running, [name]: { doing, controller } } });
+  const changes = await work(controller.signal).catch(failed);
+  if (controller.signal.aborted) return false;
+  update(changes);
+  stop(name);
+  return true;
+}
+
+/** Keeps what the user gave, but for the token, so that Back and Reload can work it out again. */
+export function remember() {
+  const { source, settings, kind, questions } = state;
+  try {
+    history.replaceState({ source, settings, kind, questions }, "");
+  } catch {
+    history.replaceState(null, ""); // too large to keep, and older work must not return for it
+  }
+}
