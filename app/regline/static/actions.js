@@ -4,7 +4,7 @@ import { analyse, calibrate, plot, predict, previewAround, readTable, rowsTable 
 import { byId, download } from "./dom.js";
 import { bytesOf, client, curlCommand } from "./service.js";
 import { forNewData, inForce, swapped } from "./settings.js";
-import { NO_OUTCOME, NO_QUESTIONS, remember, run, state, stop, stopAll, update } from "./state.js";
+import { NO_OUTCOME, NO_QUESTIONS, keepCopy, remember, run, state, stop, stopAll, update } from "./state.js";
 import { problemInWords } from "./wording.js";
 
 const TYPING_PAUSE_MS = 500;
@@ -17,8 +17,8 @@ const pause = (name, doing) =>
   run(name, doing, () => new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS, {})));
 
 function invalidate(changes) {
+  update({ ...changes, ...NO_OUTCOME }); // first, or the old text would be drawn over the caret
   stopAll();
-  update({ ...changes, ...NO_OUTCOME });
 }
 
 async function readAndFit(signal) {
@@ -44,6 +44,7 @@ function reveal(problem) {
 export async function fit({ quiet = false } = {}) {
   invalidate();
   remember();
+  keepCopy(state.source.file);
   const failed = (problem) => ({ problem, needsToken: state.needsToken || problem.code === "unauthorized" });
   if (!(await run("fit", "Fitting…", readAndFit, failed))) return;
   if (state.result) return Promise.all([drawPlot(), answer("x"), answer("y")]);
@@ -72,8 +73,9 @@ export function useFile(file) {
 
 export function changeSettings(changes, how) {
   // To choose one axis is to accept the other as it is shown.
-  const { x, y } = "x" in changes || "y" in changes ? inForce(state.settings, state.columns) : state.settings;
-  const questions = "x" in changes || "y" in changes ? NO_QUESTIONS : state.questions;
+  const newAxes = "x" in changes || "y" in changes;
+  const { x, y } = newAxes ? inForce(state.settings, state.columns) : state.settings;
+  const questions = newAxes ? NO_QUESTIONS : state.questions;
   invalidate({ settings: { ...state.settings, x, y, ...changes }, questions });
   refit(how);
 }
@@ -91,12 +93,15 @@ function drawPlot() {
   const { result, kind } = state;
   const width = plotWidth();
   const description = `The ${kind} plot of ${result.names.y} on ${result.names.x}`;
-  const work = async (signal) => ({ plot: { kind, width, description, image: await plot(poster(signal), result, kind, width) } });
+  const work = async (signal) => {
+    const image = await plot(poster(signal), result, kind, width);
+    return { plot: { kind, width, description, image } };
+  };
   return run("plot", "Drawing…", work, (problem) => ({ plot: { width, problem } }));
 }
 
 export function choosePlot(kind) {
-  update({ kind, plot: null, notice: "" });
+  update({ kind, plot: null });
   if (state.result) drawPlot();
 }
 

@@ -11,7 +11,11 @@ export async function readTable(post, bytes, settings) {
   const columns = await listColumns(post, bytes, forLayout(settings));
   const used = forFit(inForce(settings, columns));
   // The names of x and y help to find the header, so the lines may differ once they are given.
-  const table = used.y ? await listColumns(post, bytes, forColumns(used)) : columns;
+  // If that is refused, so will the fit be, and by then there are columns to choose from.
+  const table = await listColumns(post, bytes, forColumns(used)).catch((problem) => {
+    if (problem.status !== 422) throw problem;
+    return columns;
+  });
   return { columns, used, table };
 }
 
@@ -30,7 +34,18 @@ function findingIn(report) {
   return lines.slice(0, intercept > 0 ? intercept : undefined).join(" ");
 }
 
+// To name a column "2023" tells the service that its line is the header, which is not for the
+// page to say. Asked by position, the service raises any doubt that it has.
+async function refuseDoubtfulHeader(post, bytes, used) {
+  if (used.header || [used.x, used.y].every((name) => Number.isNaN(Number(name)))) return;
+  const query = { ...forLayout(used), x: "column_1", y: "column_2", per_row: false };
+  await post(withQuery("v1/fit/csv", query), bytes).catch((problem) => {
+    if (problem.status !== 422 || problem.options[0] === "header") throw problem;
+  });
+}
+
 export async function analyse(post, bytes, { used, table }) {
+  await refuseDoubtfulHeader(post, bytes, used);
   const path = withQuery("v1/fit/csv", { ...used, per_row: false });
   const fit = await post(path, bytes);
   const sample = await post(withQuery("v1/sample/csv", forSample(used)), bytes);

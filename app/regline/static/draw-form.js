@@ -7,12 +7,12 @@ import { curesFor, problemInWords } from "./wording.js";
 const PLACEHOLDER = "hours,score\n1,52\n2,61\n4,70";
 
 // While a file is in use the box takes a paste but no typing, so a stray key cannot drop the file.
-function drawSource({ name, text }) {
+function drawSource({ name, text, copy }) {
   set(byId("data"), {
     value: name ? "" : text,
     readOnly: Boolean(name),
     rows: name ? 2 : 6,
-    placeholder: name ? `Using ${name}.\nPaste here to replace it.` : PLACEHOLDER,
+    placeholder: name ? `Using ${copy ? "a kept copy of " : ""}${name}.\nPaste here to replace it.` : PLACEHOLDER,
   });
   show("remove", name);
 }

@@ -10,7 +10,13 @@ const ASSUMPTIONS = {
   no_large_outliers: "No large outliers",
 };
 const VERDICTS = { no_evidence: "no evidence against" };
-const COVARIANCES = { jackknife: "Jackknife", hc1: "HC1", newey_west: "Newey–West", classical: "Classical", cluster: "Cluster-robust" };
+const COVARIANCES = {
+  jackknife: "Jackknife",
+  hc1: "HC1",
+  classical: "Classical",
+  newey_west: "Newey–West",
+  cluster: "Cluster-robust",
+};
 
 // Codes are open sets, so one that is not known here is shown as it comes.
 const named = (names, code) => names[code] ?? code.replaceAll("_", " ");
@@ -47,20 +53,23 @@ function coefficientCells(c) {
 // One column a coefficient, which fits a phone.
 function drawCoefficients({ fit, names, used }) {
   const { intercept, slope } = fit.coefficients;
-  const terms = [["intercept", intercept], [used.x_transform ? `log(${names.x})` : names.x, slope]].filter(([, c]) => c);
-  const cells = terms.map(([, c]) => coefficientCells(c));
+  const regressor = used.x_transform ? `log(${names.x})` : names.x;
+  const shown = [["intercept", intercept], [regressor, slope]].filter(([, c]) => c);
+  const cells = shown.map(([, c]) => coefficientCells(c));
   const row = (label) => element("tr", element("th", label), ...cells.map((each) => element("td", each[label])));
   fill("coefficients", [
-    element("thead", element("tr", element("td"), ...terms.map(([name]) => element("th", name)))),
+    element("thead", element("tr", element("td"), ...shown.map(([name]) => element("th", name)))),
     element("tbody", ...Object.keys(cells[0]).map(row)),
   ]);
   const { covariance, parts, part_count: partCount, lags } = fit.inference;
   const over = parts ? `, over ${partCount.toLocaleString("en")} ${parts}` : "";
-  write("inference", `${named(COVARIANCES, covariance)} standard errors${over}${lags === null ? "" : `, with ${count(lags, "lag")}`}.`);
+  const lagged = lags === null ? "" : `, with ${count(lags, "lag")}`;
+  write("inference", `${named(COVARIANCES, covariance)} standard errors${over}${lagged}.`);
   write("equation", fit.equation);
 }
 
-const terms = (pairs) => Object.entries(pairs).map(([name, value]) => element("div", element("dt", name), element("dd", value)));
+const terms = (pairs) =>
+  Object.entries(pairs).map(([name, value]) => element("div", element("dt", name), element("dd", value)));
 
 function drawDecomposition({ decomposition: sums, statistics }) {
   const uncentred = sums.centered ? "" : ", uncentred";
@@ -81,15 +90,21 @@ function settingInWords([name, value]) {
   return input.type === "checkbox" ? label : `${label}: ${input.selectedOptions?.[0]?.text ?? value}`;
 }
 
-function drawBasis({ fit, used: { x, y, ...options }, runs }) {
+function drawBasis({ fit, used: { x, y, ...options } }) {
   const chosen = Object.entries(options).map((option) => element("li.chosen", settingInWords(option)));
   fill("basis", [element("li", `${y} on ${x}`), element("li", `n = ${fit.n.toLocaleString("en")}`), ...chosen]);
+}
+
+function drawWarnings({ fit, assumptions, runs }) {
   const words = ({ code, message, rows }) => {
     if (code !== "rows_dropped") return rows.length ? `${message} See ${nameRows(rows, runs)}.` : message;
     const more = fit.n_dropped > rows.length ? ` and ${(fit.n_dropped - rows.length).toLocaleString("en")} more` : "";
     return `Dropped ${count(fit.n_dropped, "row")} with a missing value: ${nameRows(rows, runs)}${more}.`;
   };
-  fill("warnings", fit.warnings.map((warning) => element("li", words(warning))));
+  // The verdicts are far down the page, and the finding should not be read without a bad one.
+  const suspect = Object.keys(assumptions).filter((name) => assumptions[name].verdict === "suspect");
+  const doubts = suspect.map((name) => `The assumption “${named(ASSUMPTIONS, name)}” is suspect: see below.`);
+  fill("warnings", [...fit.warnings.map(words), ...doubts].map((text) => element("li", text)));
 }
 
 function drawVerdicts({ assumptions, runs }) {
@@ -106,6 +121,7 @@ const drawResult = whenChanged((result) => {
   if (!result) return;
   write("finding", result.finding);
   drawBasis(result);
+  drawWarnings(result);
   drawCoefficients(result);
   drawDecomposition(result.fit);
   drawVerdicts(result);
@@ -142,7 +158,8 @@ function predictionTerms(answer, result) {
 }
 
 function moments(...times) {
-  const shortened = (end) => times.map((time) => (time ? `${time.slice(0, end).replace(/Z$/, "").replace("T", " ")} UTC` : "n/a"));
+  const shortened = (end) =>
+    times.map((time) => (time ? time.slice(0, end).replace(/Z$/, "").replace("T", " ") : "n/a"));
   return [16, 19].map(shortened).find((texts) => new Set(texts).size === new Set(times).size) ?? shortened();
 }
 
@@ -150,8 +167,13 @@ function calibrationTerms({ at, estimates: [found] }, result) {
   const [x, lower, upper] = result.isTime
     ? moments(found.time, found.lower_time, found.upper_time)
     : figures(found.x, found.lower, found.upper);
-  const intervals = { bounded: between(lower, upper), two_rays: `up to ${lower}, or from ${upper}`, unbounded: "any value" };
-  return { [`${xName(result)} at ${at}`]: x, "95% interval": intervals[found.kind] ?? "n/a" };
+  const intervals = {
+    bounded: between(lower, upper),
+    two_rays: `up to ${lower}, or from ${upper}`,
+    unbounded: "any value",
+  };
+  const label = `${xName(result)}${result.isTime ? " (UTC)" : ""} where ${result.names.y} is ${at}`;
+  return { [label]: x, "95% interval": intervals[found.kind] ?? "n/a" };
 }
 
 const answerDrawer = (id, termsOf) => whenChanged((answer, result) => {

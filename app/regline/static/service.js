@@ -4,9 +4,9 @@ const LONGEST_PASTE_IN_A_COMMAND = 4000;
 
 /** A problem document from the service, or one that the page makes in the same shape. */
 export class Problem extends Error {
-  constructor({ detail, code = "", line = null, errors = [] }) {
+  constructor({ detail, status, code = "", line = null, errors = [] }) {
     super(detail);
-    Object.assign(this, { code, line, options: errors.map(({ pointer }) => pointer.slice(1)) });
+    Object.assign(this, { status, code, line, options: errors.map(({ pointer }) => pointer.slice(1)) });
   }
 }
 
@@ -17,7 +17,8 @@ function refuse(detail, code) {
 }
 
 const unreachable = () => refuse("The service could not be reached. Press Fit to try again.");
-const wrongToken = () => refuse("That API token is not one of this service's. Check it, and press Fit.", "unauthorized");
+const wrongToken = () =>
+  refuse("That API token is not one of this service's. Check it, and press Fit.", "unauthorized");
 
 /** Gives a function that posts a body, and reads the reply as "json", "text" or "blob". */
 export const client = (token, signal) => async (path, body, as = "json") => {
@@ -28,16 +29,19 @@ export const client = (token, signal) => async (path, body, as = "json") => {
   if (reply.status === 401 && token) wrongToken();
   if (reply.status === 401) refuse("This service needs an API token. Enter it, and press Fit.", "unauthorized");
   const problem = await reply.json().catch(() => null);
-  throw new Problem(typeof problem?.detail === "string" ? problem : { detail: `The service answered ${reply.status}.` });
+  if (typeof problem?.detail !== "string") refuse(`The service answered ${reply.status}.`); // a proxy's own page
+  throw new Problem(problem);
 };
 
 /** A copy of the data, so that every request of one analysis sees the same bytes. */
-export async function bytesOf({ text, file, url, name }, signal) {
+export async function bytesOf({ text, file, copy, url, name }, signal) {
   if (url) {
     const reply = await fetch(url, { signal }).catch(unreachable);
     return reply.ok ? reply.blob() : unreachable();
   }
-  if (!file) return text.trim() ? new Blob([text]) : refuse("Paste some data, or choose a file.");
+  if (text !== undefined) return text.trim() ? new Blob([text]) : refuse("Paste some data, or choose a file.");
+  if (copy) return new Blob([copy]);
+  if (!file) refuse(`${name} could not be kept while you were away. Choose or paste it again.`, "file");
   const changed = () => refuse(`${name} has changed since it was chosen, or cannot be read. Choose it again.`, "file");
   return new Blob([await file.arrayBuffer().catch(changed)]);
 }
@@ -52,7 +56,7 @@ const escaped = (text) =>
     .replace(/[\0-\x08\x0b-\x1f\x7f]/g, (mark) => `\\0${mark.charCodeAt(0).toString(8).padStart(3, "0")}`);
 
 /** The command for a request, and what it needs before it can run. */
-export function curlCommand(path, { text, file, url, name }, hasToken) {
+export function curlCommand(path, { text, url, name }, hasToken) {
   const address = (relative) => quoted(new URL(relative, location.origin + location.pathname).href);
   const header = hasToken ? ' -H "Authorization: Bearer ${TOKEN:?set it to your API token}"' : "";
   const curl = `curl -sS${header} ${address(path)} --data-binary`;
@@ -61,7 +65,7 @@ export function curlCommand(path, { text, file, url, name }, hasToken) {
     needs: `${need} ${hasToken ? "Set the variable TOKEN to your API token first." : ""}`.trim(),
   });
   if (url) return needing(`curl -sS ${address(url)} |\n${curl} @-`);
-  if (file) return needing(`${curl} ${quoted(`@./${name}`)}`, `Run it in the folder that holds ${name}.`);
+  if (text === undefined) return needing(`${curl} ${quoted(`@./${name}`)}`, `Run it in the folder that holds ${name}.`);
   if (text.length <= LONGEST_PASTE_IN_A_COMMAND) return needing(`printf %b ${quoted(escaped(text))} |\n${curl} @-`);
   return needing(`${curl} @data.csv`, "Save the pasted data as data.csv, and run it in that folder.");
 }

@@ -14,7 +14,8 @@ export const forSample = (settings) => pick(settings, [...ROLES, ...OF_THE_TEXT,
 export const forFit = (settings) => ({ ...forSample(settings), ...pick(settings, OF_THE_METHOD) });
 
 /** What was said of one table is not true of the next: a decimal comma would turn 1.250 into 1250. */
-export const forNewData = (settings) => pick(settings, ["covariance", "intercept", "x_transform", "y_transform"]);
+export const forNewData = (settings) =>
+  pick(settings, ["x", "y", "covariance", "intercept", "x_transform", "y_transform"]);
 
 /** The method, as the fields of a JSON body. */
 export function method({ covariance, ordered, intercept }) {

@@ -1,5 +1,7 @@
 // The one piece of state, and the tasks that may change it.
 
+const MOST_BYTES_KEPT = 4_000_000;
+
 /** All that follows from the data and the settings. It is dropped whenever either changes. */
 export const NO_OUTCOME = {
   preview: null,
@@ -15,7 +17,7 @@ export const NO_OUTCOME = {
 export const NO_QUESTIONS = { x: "", y: "", weight: "" };
 
 export const state = {
-  source: { text: "" }, // or, with a name, one of: text (a large paste), file, url
+  source: { text: "" }, // or, with a name, one of: text (a large paste), file, copy, url
   settings: {}, // query options, as the user chose them
   kind: "fit",
   questions: NO_QUESTIONS,
@@ -52,7 +54,7 @@ export const stopAll = () => stop(...Object.keys(state.running));
 export async function run(name, doing, work, failed) {
   stop(name);
   const controller = new AbortController();
-  update({ running: { ...state.running, [name]: { doing, controller } } });
+  update({ notice: "", running: { ...state.running, [name]: { doing, controller } } });
   const changes = await work(controller.signal).catch(failed);
   if (controller.signal.aborted) return false;
   update(changes);
@@ -60,12 +62,19 @@ export async function run(name, doing, work, failed) {
   return true;
 }
 
+// A browser's history cannot hold a File, so a copy of its bytes stands in for it.
+const copies = new WeakMap();
+
+export async function keepCopy(file) {
+  if (!file || file.size > MOST_BYTES_KEPT) return;
+  copies.set(file, await file.arrayBuffer().catch(() => null));
+  remember();
+}
+
 /** Keeps what the user gave, but for the token, so that Back and Reload can work it out again. */
 export function remember() {
   const { source, settings, kind, questions } = state;
-  try {
-    history.replaceState({ source, settings, kind, questions }, "");
-  } catch {
-    history.replaceState(null, ""); // too large to keep, and older work must not return for it
-  }
+  const { name, file, text } = source;
+  const kept = file || text?.length > MOST_BYTES_KEPT ? { name, copy: copies.get(file) } : source;
+  history.replaceState({ source: kept, settings, kind, questions }, "");
 }

@@ -1,6 +1,6 @@
 // The service words its advice for a caller of the API. This gives it in the page's terms.
 
-const API_TERMS = /[=_]|curl|route|\/v1|\bgive\b|\bbody\b|\bheader\b/i;
+const API_TERMS = /[=_]|curl|route|\/v1|\bbody\b|\bgive (separator|header|lines)/i;
 const DATE_CODES = { "%d": "day", "%m": "month", "%b": "month", "%Y": "year", "%y": "year" };
 
 function dateChoice(format) {
@@ -32,7 +32,7 @@ export function problemInWords({ message, code }) {
   const advice = plain.length ? ` ${capital(plain.join(", or ")).replace(/^Send /, "Provide ")}.` : "";
   const words = cause
     .replace(/^row (\d+), column/, (_, row) => `line ${Number(row) + 1}, column`) // Parquet and Arrow
-    .replace(/^(x|y|times|weights)\[0\]: |^\/\w+\/0: /, "")
+    .replace(/^Row 0 of \w+: /, "") // the one value of a prediction
     .replace(/^[a-z]+_[a-z]+/, (option) => option.replace("_", " "))
     .replace(': "" is', ": the empty cell is");
   return (/^[xy] /.test(words) ? words : capital(words)) + advice;
@@ -56,7 +56,7 @@ function changesFor(option, value, { missing_values: marks }) {
 }
 
 /** For each option that can settle a refusal, the choices that do. It may have none to propose. */
-export function curesFor({ message, options }, settings) {
+export function curesFor({ message, options = [] }, settings) {
   const [cause, cure] = causeAndCure(message);
   const mentioned = message.match(/\b([xy]_transform|covariance)\b/g) ?? [];
   return [...new Set([...options, ...mentioned])].map((option) => ({
