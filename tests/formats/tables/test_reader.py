@@ -283,3 +283,11 @@ def test_a_date_format_needs_no_time_and_finds_the_column_of_dates():
 
 def test_a_quoted_label_is_kept_to_the_letter():
     assert list(read('x, y, g\n1, 2, "a, ""b"""\n', {"groups": "g"}).groups.keys) == ['a, "b"']
+
+
+def test_a_last_row_without_its_y_is_missing_and_no_total():
+    assert "missing value" in refusal("a,b\n1,2.1\n2,3.9\n3,6.2\n4,7.8\n5,10.1\n7.5,\n")
+
+
+def test_one_column_of_whole_numbers_is_not_blamed_on_decimal_commas():
+    assert "decimal" not in refusal("x\n1\n2\n")

@@ -250,7 +250,7 @@ def _one_column(head: list[Row], first: int) -> Refusal | None:
     matches = [
         _ONE_DECIMAL.fullmatch(row.text.strip()[:99]) for row in head[first : first + SAMPLE]
     ]
-    if not all(matches):
+    if not all(matches) or not any(match[1] for match in matches if match):
         return None
     named = (
         first

@@ -161,12 +161,12 @@ def _suspects(columns: list[Array], reach: int) -> set[int]:
     return suspects
 
 
-def _lacks_a_label(cells: list[str], head: list[records.Row]) -> bool:
+def _lacks_a_label(cells: list[str], head: list[records.Row], labels: list[int]) -> bool:
     """Whether a row is blank in a column that most rows fill, as those of SQL's ROLLUP are."""
     return any(
         2 * sum(i < len(row.cells) and row.cells[i] not in MISSING for row in head) > len(head)
         for i, cell in enumerate(cells[:20])
-        if cell in MISSING
+        if cell in MISSING and i in labels
     )
 
 
@@ -199,6 +199,6 @@ def refuse(
                 raise _refusal(lines, row, "its numbers sum up other rows")
         for row in sorted(_suspects(columns, len(split.tail))):
             cells = split.tail[row - count] if row else layout.head[0].cells
-            marked = _lacks_a_label(cells, layout.head[:20])
+            marked = _lacks_a_label(cells, layout.head[:20], others)
             if _sums_up(columns, row, slice(row) if row else slice(1, None), marked):
                 raise _refusal(lines, row, "its numbers sum up other rows")
