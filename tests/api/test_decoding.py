@@ -109,7 +109,9 @@ options = dict.fromkeys(("missing", "covariance", "x_name", "at", "clusters"), a
 
 def texts(*choices):
     good = st.sampled_from(choices)
-    return st.tuples(good, good | anything, good)
+    return st.tuples(
+        good, good | anything | st.sampled_from(["", "null", '2026-01-02","2026-01-03']), good
+    )
 
 
 bodies = st.fixed_dictionaries(

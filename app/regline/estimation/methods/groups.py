@@ -118,8 +118,8 @@ class Grouping:
         self.keys, self.codes = labels.keys, labels.codes
         self.kept = np.arange(len(labels.keys))
         """The groups, as positions among the keys."""
-        blank = labels.codes == labels.blank
-        if labels.blank >= 0 and np.count_nonzero(blank[dropped]) == np.count_nonzero(blank):
+        blank = labels.codes == labels.blank if labels.blank >= 0 else None
+        if blank is not None and np.count_nonzero(blank[dropped]) == np.count_nonzero(blank):
             # Rows that were dropped for their empty label make no group.
             self.kept = np.delete(self.kept, labels.blank)
             self.codes = np.where(blank, -1, self.codes - (self.codes > labels.blank))
@@ -129,15 +129,17 @@ class Grouping:
         self.failed = np.zeros(self.size, bool)
         self.errors = GroupError(np.full(self.size, None), np.full(self.size, None))
 
-    def sort(self, rows: Indices) -> tuple[Indices, Indices]:
-        """The rows by group, each group's in the order given; and how many each group has."""
-        codes = self.codes[rows]
+    def sort(self, rows: Indices | None) -> tuple[Indices, Indices]:
+        """The rows, or all, by group, each group's in the order given; and each group's count."""
         # One number holds both group and place: sorting that is far quicker than a stable argsort.
-        order = np.sort(codes << 32 | np.arange(len(rows))) & 0xFFFFFFFF
-        counts = np.bincount(codes + 1, minlength=self.size + 1)
-        return rows[order[counts[0] :]], counts[1:]
+        keys = (self.codes if rows is None else self.codes.take(rows)) << 32
+        keys |= np.arange(len(keys))
+        keys.sort()
+        starts = keys.searchsorted(np.arange(self.size + 1) << 32)
+        order = keys[starts[0] :] & 0xFFFFFFFF
+        return order if rows is None else rows.take(order), np.diff(starts)
 
-    def segments(self, rows: Indices) -> tuple[Indices, Segments]:
+    def segments(self, rows: Indices | None) -> tuple[Indices, Segments]:
         """The rows by group. An empty group fails, and borrows a row so as to keep its place."""
         rows, sizes = self.sort(rows)
         self.counts = sizes
@@ -258,7 +260,8 @@ def _runs(rows: Indices, whole: Segments) -> Iterator[tuple[slice, Indices, Segm
         yield slice(first, end), rows[starts[first] : starts[end]], Segments(whole.sizes[first:end])
 
 
-def _require_nested(clusters: Labels, groups: Indices, rows: Indices) -> None:
+def _require_nested(clusters: Labels, groups: Indices, counted: Indices | None) -> None:
+    rows = np.arange(len(groups)) if counted is None else counted
     home = np.empty(len(clusters.keys), np.intp)
     home[clusters.codes[rows[::-1]]] = groups[rows[::-1]]
     nested = np.ones(len(groups), bool)
@@ -277,9 +280,8 @@ def fit_lines(
     require_length("groups", labels, len(sample.x))
     options.require_suited(sample.clusters is not None)
     grouping = Grouping(labels, sample.incomplete if sample.drop_missing else NO_ROWS)
-    counted = np.arange(len(labels)) if sample.counted is None else sample.counted
     if reference is not None and sample.clusters is not None:
-        _require_nested(sample.clusters, grouping.codes, counted)
+        _require_nested(sample.clusters, grouping.codes, sample.counted)
     if len(sample.incomplete) and not sample.drop_missing:
         grouping.fail_rows(ErrorCode.MISSING_VALUE, sample.incomplete, MISSING.format)
     for fault in sample.faults:
@@ -288,7 +290,7 @@ def fit_lines(
     residuals = np.full(len(labels) if options.per_row else 0, np.nan)
     runs: list[Reduced] = []
     lengths, leverage_one, pivotal = [], [], []
-    for groups, rows, layout in _runs(*grouping.segments(counted)):
+    for groups, rows, layout in _runs(*grouping.segments(sample.counted)):
         line = fit_line(*sample.take(rows), options.intercept, layout)
         reduced, found_pivotal, degeneracies = reduce(line, sample, rows, options)
         grouping.fail_for(check_line(line) + degeneracies, groups)

@@ -212,9 +212,16 @@ def read_typed(column: Column, role: str) -> Instants:
 
 
 def read_json_times(text: bytes) -> Instants | None:
-    """The times of a flat JSON list, with no Python string for each; None if any is bad."""
+    """The times of a valid, minified and flat JSON list, with no Python string for each.
+
+    Such a list of times is a CSV column whose lines end in commas. An escape, a null or anything
+    else is no time, and makes this None.
+    """
     try:
-        return read_times(pl.Series([text.decode()]).str.json_decode(pl.List(pl.String))[0], "")
+        column = pl.read_csv(
+            text[1:-1], has_header=False, eol_char=",", separator="\0", schema={"time": pl.String}
+        ).to_series()
+        return None if column.null_count() else read_times(column, "")
     except (Refusal, pl.exceptions.PolarsError):
         return None
 
