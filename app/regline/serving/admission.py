@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from regline.estimation.errors import Refusal
-from regline.serving.cost import SHORT, Cost
+from regline.serving.cost import AT_ONCE, SHORT, Cost
 from regline.serving.helper import Helper
 from regline.serving.metrics import HEAVY_REQUESTS, HELPER_RESTARTS
 from regline.serving.outbox import Outbox
@@ -18,6 +18,7 @@ from regline.serving.problems import ServiceCode
 from regline.settings import Settings
 
 _LOOK_AGAIN_SECONDS = 0.5
+_IDLE_ROUND_SECONDS = 20e-6
 
 
 def _overloaded() -> Refusal:
@@ -60,9 +61,16 @@ class Admission:
 
     @asynccontextmanager
     async def turn_on_the_loop(self) -> AsyncIterator[None]:
-        """One request at a time, with a round of the loop before each for the trivial ones."""
+        """One request at a time, and each only after the loop has caught up with the trivial ones.
+
+        That takes many rounds, since a round accepts only one new connection.
+        """
         async with self._loop_turns:
-            await asyncio.sleep(0)
+            now = time.perf_counter()
+            deadline, last_round = now + AT_ONCE.seconds, float("inf")
+            while last_round > _IDLE_ROUND_SECONDS and now < deadline:
+                await asyncio.sleep(0)
+                last_round, now = (later := time.perf_counter()) - now, later
             yield
 
     def _frees(self, excess: float, holding: str) -> bool:

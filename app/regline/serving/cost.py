@@ -40,7 +40,7 @@ class Cost(NamedTuple):
 
 TRIVIAL = Cost(0.0006, 8 * MIB)
 """So little that it need not even take turns with other requests on the event loop."""
-AT_ONCE = Cost(0.01, 32 * MIB)
+AT_ONCE = Cost(0.006, 32 * MIB)
 SHORT = Cost(0.5, 128 * MIB)
 """A helper is kept for requests within this while all others are busy with longer ones."""
 
@@ -49,8 +49,8 @@ _BYTE, _VALUE, _TEXT, _RECORD = Cost(2e-9, 3), Cost(20e-9, 32), Cost(100e-9, 20)
 _WORST_BYTE = Cost(12e-9, _BYTE.memory + _VALUE.memory / 2)
 _CONVERTED_VALUE, _CONVERTED_RECORD = Cost(60e-9, 80), Cost(0, 250)
 _FILE_BYTE, _FILE_MARK = Cost(8e-9, 5), Cost(150e-9, 0)
-_GROUP, _PREDICTION, _DRAW = Cost(15e-6, 4000), Cost(1.5e-6, 450), Cost(6e-9)
-_REPLICATION = Cost(200e-9, 100)
+_GROUP, _PREDICTION, _DRAW = Cost(20e-6, 2500), Cost(1.5e-6, 300), Cost(6e-9)
+_REPLICATION, _LABEL = Cost(200e-9, 100), Cost(1e-6, 150)
 
 
 def too_large(what: str, setting: str, settings: Settings, cure: str, *places: Location) -> Refusal:
@@ -149,6 +149,8 @@ class Work:
             cost = cost.plus(_REPLICATION, self.replications)
         if self.groups or self.predictions:
             cost = cost.plus(_GROUP, self.groups).plus(_PREDICTION, self.predictions)
+        for texts in self.texts.values():
+            cost = cost.plus(_LABEL, len(texts))
         return cost
 
     def require_within(self, settings: Settings) -> None:

@@ -29,6 +29,7 @@ from regline.serving.problems import internal_error
 from regline.serving.replies import JSON, Reply
 from regline.settings import MIB, Settings, thread_limits
 
+_NICENESS = 10
 _LENGTH = struct.Struct("Q")
 _COMMAND = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -76,8 +77,6 @@ def serve() -> None:
     sink, sys.stdout = sys.stdout.buffer, sys.stderr
     import_module("regline.api.routes")  # so that the first request need not wait for it
     reuse_freed_memory()
-    if sys.platform != "win32":
-        os.nice(5)  # on a busy machine, the worker and its small requests go first
     # Collecting while millions of lists are being made costs more than making them.
     gc.disable()
     with suppress(BrokenPipeError, struct.error):  # the pipe closed
@@ -104,6 +103,9 @@ class Helper:
                 env=HUGE_PAGES | thread_limits() | os.environ,
                 limit=MIB,
             )
+            if sys.platform != "win32":  # on a busy machine, the worker's small requests go first
+                with suppress(OSError):
+                    os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
         return self._process
 
     async def stop(self) -> None:

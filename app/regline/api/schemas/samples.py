@@ -142,7 +142,10 @@ class FitRequest(FitOptions, Rows):
     clusters: fields.Clusters
 
     def work(self) -> Work:
-        return self.asked(super().work())
+        work = super().work()
+        if self.covariance is Covariance.NEWEY_WEST:
+            work.row = work.row.plus(ROW)
+        return self.asked(work)
 
 
 class GroupsRequest(FitRequest):

@@ -16,8 +16,7 @@ from regline.formats.tables.reading import unreadable
 from regline.formats.text import printable
 
 _TOTAL_WORD = rf"(?i)(?:^|[\s(])(?:{TOTAL})(?:$|[\s:.)])"
-_STEMS = ["tota", "sum", "somme", "gesamt", "того", "ТОГО", "合计", "合計"]
-_TOTAL_STEM = "(?i)" + "|".join(_STEMS)
+_TOTAL_STEM = "(?i)tota|sum|somme|gesamt|итого|合计|合計"
 _STATISTIC = re.compile(
     r"\W*(?:(?:\w+ )?(?:average|avg|mean|median)|mittelwert|durchschnitt|moyenne|promedio|overall"
     r"|st(?:d|andard)?\W*(?:dev|err)\w*(?:\.[sp])?|std|variance|minimum|maximum|count|ergebnis"
@@ -49,13 +48,7 @@ def _columns_with_totals(layout: Layout) -> set[int]:
     if np.frombuffer(layout.content, np.uint8)[start:stop].max(initial=0) < ord("G"):
         return set()
     body = layout.content[start:stop]
-    # Many times quicker than the pattern, which must fold every letter's case.
-    if (
-        not pl.Series([body])
-        .cast(pl.String)
-        .str.contains_any(_STEMS, ascii_case_insensitive=True)
-        .item()
-    ):
+    if not pl.Series([body]).cast(pl.String).str.contains(_TOTAL_STEM).item():
         return set()
     # Polars would take some first bytes for those of compressed data.
     hits = pl.scan_lines(b"\n" + body).filter(pl.first().str.contains(_TOTAL_STEM))
