@@ -97,6 +97,7 @@ class Exchange:
     def _release(self) -> None:
         if self.outbox:
             self.service.admission.outboxes.discard(self.outbox)
+            self.outbox.pieces.clear()  # now, and not when the collector finds this exchange
 
     async def _answer(self, handler: Handler) -> None:
         headers = dict(self.scope["headers"])
@@ -200,6 +201,7 @@ class Exchange:
                 await self._write(b"")
         finally:
             outbox.transfer = None
+            chunks.clear()
             left.cancel()
             work.cancel()
 
