@@ -63,3 +63,9 @@ def test_an_offer_of_http2_loses_neither_its_body_nor_the_next_request(service, 
 def test_curl_that_offers_http2(service):
     command = ["curl", "-s", "--http2", "--data-binary", "@-", f"{service.url}/v1/fit/csv?x=Größe"]
     assert FITTED.encode() in subprocess.run(command, input=BODY, capture_output=True).stdout
+
+
+def test_a_bad_request_does_not_take_the_place_of_the_answer_before_it(service):
+    reply = exchange(service, head(close=False) + BODY + b"NOT HTTP\r\n\r\n")
+    assert reply.startswith("HTTP/1.1 200")
+    assert FITTED in reply

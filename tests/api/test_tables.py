@@ -95,3 +95,15 @@ def test_a_dated_sample_carries_its_unit_to_the_other_routes(post):
 @pytest.mark.parametrize("kind", ["parquet", "arrow"])
 def test_a_file_cut_short_is_refused(post, kind):
     assert kind in post(f"/v1/fit/csv?{XY}", written(DISKS, kind)[:-40], 422)["detail"].lower()
+
+
+def test_a_reference_that_failed_is_a_warning_in_each_row(post):
+    table = post(
+        "/v1/table/fits?x=x&y=y&groups=g&reference=b", "x,y,g\n1,2,a\n2,4.5,a\n3,5,a\n4,1,b"
+    )
+    assert pl.read_csv(table.content)["warnings"].to_list() == ["undefined", None]
+
+
+def test_a_question_that_the_rows_would_not_answer_is_refused(post):
+    problem = post(f"/v1/table/rows?{XY}&at=1", written(DISKS), 422)
+    assert problem["errors"][0]["pointer"] == "/at"

@@ -72,3 +72,14 @@ def test_a_fill_value_is_refused_by_row(method, fill, rows):
 def test_a_wide_range_or_rounded_zeros_are_not_fill_values(y):
     x = np.arange(90)
     assert fit(Sample(x, y)).coefficients.slope.estimate == close(exact_fit(x, y)["slope"], 1e-14)
+
+
+def test_in_small_units_a_large_value_leaves_the_bootstraps_near_limit_right():
+    readings = np.array([1.1, 1.9, 3.2, 3.9, 5.1, 6.2, 6.8, 8.1, 9, 9.9, 11.2])
+    mild, huge = (
+        bootstrap(Sample(range(12), [*(unit * readings), last]), seed=1).coefficients.slope.ci_lower
+        for unit, last in ((1, 1e4), (1e-9, 9.99e9))
+    )
+    assert huge == close(1e-9 * mild, 1e-3)
+    with pytest.raises(Refusal, match="Row 11"):
+        fit(Sample(range(12), [*(1e-30 * readings), -9999]))

@@ -115,3 +115,18 @@ def test_beside_a_huge_x_the_slope_is_right_and_its_model_opens(far):
 def test_beside_a_huge_weight_predictions_match_the_definition(heavy):
     x, y = np.random.default_rng(0).normal(size=(2, 7))
     assert_as_defined(x, y, [heavy, 1, 1, 1, 1, 1, 1], at=[x[0], x[1]], tolerance=1e-12)
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        Sample([8, 0, 4], [6, 7, 3], [1e4, 1e-10, 1e5]),
+        Sample([3, 1, 2, 5, 9.99e37], [3, 1, 2, 6, 4]),
+    ],
+)
+def test_an_adjustment_that_is_lost_to_rounding_is_null_with_a_warning(sample):
+    result = fit(sample)
+    intercept = result.coefficients.intercept
+    assert np.isnan([intercept.std_error, intercept.scale, intercept.df]).all()
+    assert [w.code for w in result.warnings] == ["degenerate_covariance"]
+    assert np.isfinite(predict(result.model, [1]).predicted[0])

@@ -99,3 +99,31 @@ def test_reset_over_clusters_is_the_wald_test_of_their_refits():
     found = diagnose(Sample(x, y, clusters=Labels.of(codes.tolist()))).tests.reset
     assert found.statistic == close(whole @ np.linalg.solve(shifts.T @ shifts, whole) / 2, 1e-9)
     assert found.df_denominator == 9
+
+
+def share_suspect(draw):
+    rng = np.random.default_rng(0)
+    return np.mean([outliers(*draw(rng))[0] == "suspect" for _ in range(100)])
+
+
+STANDARDS = np.repeat([1.0, 2, 5, 10, 50, 100], 3)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: (STANDARDS, STANDARDS * rng.normal(1, 0.05, 18)),
+        lambda rng: (x := rng.lognormal(size=100), x * rng.normal(1, 1, 100)),
+        lambda rng: (rng.normal(size=200), 1.0 * (rng.random(200) < 0.06)),
+        lambda rng: (rng.normal(size=50), rng.exponential(size=50)),
+    ],
+    ids=["assay", "scatter in proportion", "rare events", "skewed"],
+)
+def test_clean_data_of_an_awkward_kind_are_seldom_suspect(draw):
+    assert share_suspect(draw) <= 0.15
+
+
+@pytest.mark.parametrize("row", [0, 12, 29])
+def test_one_gross_error_is_suspect_wherever_it_lies(row):
+    x = np.arange(1.0, 31)
+    assert share_suspect(lambda rng: (x, x + rng.normal(size=30) + 10 * (x == x[row]))) >= 0.95

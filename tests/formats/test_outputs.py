@@ -96,6 +96,7 @@ GROWTH = {"x": [0, 1, 2, 3, 4, 5], "y": [1, 2.02, 3.96, 8.1, 15.8, 32.1], "y_tra
         (CALIFORNIA | {"covariance": "classical"}, "allow for neither unequal"),
         (CALIFORNIA | {"clusters": [i % 9 for i in range(420)]}, "correlated within a cluster"),
         (CALIFORNIA | {"null_slope": -1, "alternative": "less"}, "whether the slope is below -1"),
+        (GROWTH | {"x": [i / 1440 for i in range(6)], "time_unit": "day"}, "rises 99.8% a minute"),
         (CALIFORNIA, "classical F"),
         (R["fits"]["huron"]["sample"], "stretches"),
         (R["resistant"]["stars"]["sample"], "has a slope of 2.253 against -0.4133"),

@@ -190,6 +190,7 @@ def table_rows(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
     """Fit a line, or one for each group, and give each row's predicted value and residual."""
     from regline.formats.tables.writer import write
 
+    uploads.require_only_rows(query)
     with uploads.fitting(file, query) as (table, sample):
         lines = uploads.fit_table(table, sample, query, per_row=True)
     kind = query.format or table.format

@@ -73,6 +73,15 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
         raise
 
 
+def require_only_rows(query: TableQuery) -> None:
+    unused = [
+        *query.given(("at", "at_times", "at_y", "reference")),
+        *["per_row"] * (not query.per_row),
+    ]
+    if unused:
+        raise invalid(unused[0], f"{unused[0]} has no effect on the rows. Use /v1/table/fits.")
+
+
 def fit_table(table: Table, sample: Sample, query: TableQuery, *, per_row: bool) -> GroupLines:
     """Without groups, the whole file is one, and its error is the request's."""
     options = options_of(query)

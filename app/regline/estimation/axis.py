@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import ZERO, Array, Instants, real, two_product
+from regline.estimation.core.arithmetic import ZERO, Array, Instants, Real, real, two_product
 from regline.estimation.records import Choice
 
 _EPOCH = datetime(1970, 1, 1)
@@ -73,10 +73,11 @@ class Axis(NamedTuple):
         ticks = np.where((ticks >= _FIRST) & (ticks < _END), ticks, np.iinfo(np.int64).min)
         return ticks.astype(np.int64).view("datetime64[us]")
 
-    def words(self, measured: Array) -> str:
-        """One value, for a message."""
+    def words(self, measured: Array, span: Real = np.inf) -> str:
+        """One value, for a message. A time is to the second, unless the data's `span` is brief."""
         if self.unit and _FIRST <= (ticks := float(measured) * self.unit.microseconds) < _END - 1e6:
-            instant = _EPOCH + timedelta(seconds=round(ticks / 1e6))
+            step = 1 if span * self.unit.microseconds < 60e6 else 1e6
+            instant = _EPOCH + timedelta(microseconds=round(ticks / step) * step)
             return str(instant).removesuffix(" 00:00:00")
         return f"{self.plain(measured):.{14 if self.transform else 16}g}".replace("nan", "n/a")
 

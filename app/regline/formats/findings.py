@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.axis import Axis
+from regline.estimation.axis import Axis, TimeUnit
 from regline.estimation.core.arithmetic import Array, Real
 from regline.estimation.core.covariance import Vcov
 from regline.estimation.core.ols import Line
@@ -67,19 +67,30 @@ class Analysis(NamedTuple):
             return ""
         return f" ({self.level} interval{of}: {show(slope.ci_lower)} to {show(slope.ci_upper)})"
 
+    def _unit_in_words(self) -> tuple[TimeUnit | None, float]:
+        """The fit's unit of time, or a shorter one if y grows by much in it; and their ratio."""
+        unit, slope = self.x.unit, abs(self.fit.coefficients.slope.estimate)
+        if unit is None or not self.y.transform:
+            return unit, 1.0
+        ratios = {each: each.microseconds / unit.microseconds for each in TimeUnit}
+        suited = [each for each, ratio in ratios.items() if ratio <= 1 and slope * ratio < 1]
+        chosen = suited[-1] if suited else TimeUnit.SECOND
+        return chosen, ratios[chosen]
+
     def _change(self) -> str:
         """How y goes with x."""
         x, y, slope = self.x, self.y, self.fit.coefficients.slope.estimate
-        step = _ONE_PERCENT if x.transform else 1.0
+        unit, step = self._unit_in_words()
+        step = _ONE_PERCENT if x.transform else step
 
         def show(value: Array) -> str:
             return _percent(value * step) if y.transform else figure(value * step, 4)
 
         size, falls = show(slope).removeprefix("-"), slope < 0
-        if x.unit:
-            article = "an" if x.unit == "hour" else "a"
+        if unit:
+            article = "an" if unit == "hour" else "a"
             interval = self._interval(show, " for the change")
-            return f"{y.name} {'falls' if falls else 'rises'} {size} {article} {x.unit}{interval}"
+            return f"{y.name} {'falls' if falls else 'rises'} {size} {article} {unit}{interval}"
         if x.transform:
             more = "less" if falls else "more"
             return f"1% more {x.name} goes with {size} {more} {y.name}{self._interval(show)}"
@@ -92,10 +103,11 @@ class Analysis(NamedTuple):
         slope = self.fit.coefficients.slope
         if self.x.transform or not self.y.transform or not slope.ci_lower * slope.ci_upper > 0:
             return ""
+        unit, step = self._unit_in_words()
         middle, *ends = (
-            math.log(2) / abs(b) for b in (slope.estimate, slope.ci_lower, slope.ci_upper)
+            math.log(2) / abs(b * step) for b in (slope.estimate, slope.ci_lower, slope.ci_upper)
         )
-        units = f"{self.x.unit}s" if self.x.unit else f"units of {self.x.name}"
+        units = f"{unit}s" if unit else f"units of {self.x.name}"
         limits = " to ".join(figure(end, 3) for end in sorted(ends))
         verb = "halves" if slope.estimate < 0 else "doubles"
         return f" It {verb} every {figure(middle, 3)} {units} ({self.level} interval: {limits})."
@@ -135,10 +147,11 @@ class Analysis(NamedTuple):
         tests = self.checks.diagnosis.tests
         named = (("Breusch-Pagan", tests.breusch_pagan), ("White", tests.white))
         evidence = ", ".join(f"{name} p = {figure(t.p_value, 2)}" for name, t in named if t)
+        assumed = "be equal" if self.line.regressor.weights is None else "follow the weights"
         return (
             f"The errors show unequal variance ({evidence}). Prediction intervals for a new value "
-            "take it to be equal, so they are too narrow where the scatter is wide, and too wide "
-            "where it is narrow."
+            f"take it to {assumed}, so they are too narrow where the scatter is wide, and too "
+            "wide where it is narrow."
         )
 
     def lack_of_fit(self) -> str:

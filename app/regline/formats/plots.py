@@ -63,10 +63,8 @@ class _Scale(NamedTuple):
 
 
 def _log_scale(ruler: Ruler, decades: float) -> None:
-    subs = (1,) if decades > 2.5 else (1, 2, 5)
-    ruler.set_major_locator(
-        ticker.LogLocator(subs=subs, numticks=7) if decades > 1 else ticker.MaxNLocator(5)
-    )
+    subs = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.6 else (1, 1.2, 1.5, 2, 3, 4, 5, 7)
+    ruler.set_major_locator(ticker.LogLocator(subs=subs, numticks=7))
     ruler.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     ruler.set_minor_locator(ticker.NullLocator())
 

@@ -55,7 +55,7 @@ class Connection(HttpToolsProtocol):
     _head_bytes: int | None = None
     """How much of an unfinished head has arrived."""
     _head_timer: asyncio.TimerHandle | None = None
-    _in_body = False
+    _in_body = _has_failed = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -73,6 +73,8 @@ class Connection(HttpToolsProtocol):
         self.timeout_keep_alive_task = idle
 
     def data_received(self, data: bytes) -> None:
+        if self._has_failed:
+            return None
         self._unset_keepalive_if_required()
         at_first_line = not self._in_body and (self._head_bytes is None or not self.headers)
         try:
@@ -109,7 +111,7 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = 0
 
     def on_headers_complete(self) -> None:
-        self._head_bytes, self._in_body = None, True
+        self._head_bytes = None
         if self._head_timer:
             self._head_timer.cancel()
             self._head_timer = None
@@ -117,6 +119,7 @@ class Connection(HttpToolsProtocol):
             raise _too_long()
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+            self._in_body = True
             if self.scope["method"] == "POST":
                 self.cycle.transport = self._corked
         elif self.parser.get_method() == b"CONNECT":
@@ -128,6 +131,10 @@ class Connection(HttpToolsProtocol):
             super().on_message_complete()
 
     def _refuse(self, refusal: Refusal) -> None:
+        if self.cycle and not self.cycle.response_complete and not self._in_body:
+            # This would pass for the answer to an earlier request, so that one's is the last.
+            self.cycle.keep_alive, self._has_failed = False, True
+            return
         reply = problem(refusal)
         head = (
             f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\nconnection: close\r\n"

@@ -17,6 +17,7 @@ from regline.formats.tables.reading import TableFormat, format_of
 from regline.serving import cost, pipeline
 from regline.serving.cost import AT_ONCE, SMALL_BYTES, TRIVIAL, Budget, Cost, Costlier
 from regline.serving.helper import HelperDied
+from regline.serving.memory import return_freed_memory
 from regline.serving.outbox import Outbox
 from regline.serving.pipeline import GZIP, Handler, Job
 from regline.serving.problems import ServiceCode, problem
@@ -28,6 +29,7 @@ _SLOWEST_UPLOAD = 16_384
 """Bytes a second. Without a floor, a byte now and then would hold memory for ever."""
 _STREAMED = MIB
 """A longer reply is sent as it is written, and so has no Content-Length."""
+_WORTH_RETURNING = 64 * MIB
 _READER = "regline.formats.tables.reader"
 
 
@@ -98,6 +100,8 @@ class Exchange:
         if self.outbox:
             self.service.admission.outboxes.discard(self.outbox)
             self.outbox.pieces.clear()  # now, and not when the collector finds this exchange
+            if self.outbox.reply_bytes > _WORTH_RETURNING:
+                return_freed_memory()
 
     async def _answer(self, handler: Handler) -> None:
         headers = dict(self.scope["headers"])

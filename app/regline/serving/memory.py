@@ -17,3 +17,9 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * MIB)
         libc.mallopt(_M_TRIM_THRESHOLD, 64 * MIB)
+
+
+def return_freed_memory() -> None:
+    """For after a large reply was dropped, whose pieces lie below blocks that are still in use."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

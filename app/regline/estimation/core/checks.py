@@ -19,7 +19,7 @@ from regline.estimation.inputs import LARGEST, RANGE, SMALLEST, RowFault
 from regline.estimation.sample import Sample
 
 _WHOLE_NUMBERS_END = 2.0**53
-_FILL, _GAP = 1e13, 1e6
+_FILL, _GAP, _BEYOND_SUMS = 1e13, 1e6, 1e20
 _PRECISION = (
     "{0} is so large beside its range that doubles cannot tell its values apart finely enough. "
     "Subtract an origin, such as the first value, from {0} before sending it."
@@ -60,6 +60,7 @@ class Degeneracy(Enum):
     OVERFLOW = (
         ErrorCode.OUT_OF_RANGE,
         "A predicted value is too large for a double. Ask for values of x nearer the data.",
+        ("at",),
     )
 
     def refusal(self) -> Refusal:
@@ -108,20 +109,21 @@ def check_line(line: Line) -> Degeneracies:
 
 
 def fill_values(line: Line) -> Indices:
-    """The rows whose y is huge, and so far above other rows' that theirs would count for nothing.
+    """The rows whose y is so far above other rows' that theirs would count for nothing.
 
-    A column that climbs through every magnitude has no gap, and is data.
+    A column that climbs through every magnitude has no gap, and is data. Among values of ordinary
+    size the small ones may be rounded zeros, so those are refused only past what sums can hold.
     """
     estimate, layout = line.estimate, line.regressor.layout
-    largest = magnitude(estimate.y_min, estimate.y_max)
-    if not anywhere(estimate.dwarfed & (largest > _FILL)):
+    if not anywhere(estimate.dwarfed):
         return NO_ROWS
-    size = abs(line.y)
+    largest, size = magnitude(estimate.y_min, estimate.y_max), abs(line.y)
     lost = size * _FILL < layout.spread(largest)
     below = layout.bounds(np.where(lost, size, 0))[1]
     above = layout.bounds(np.where(lost, np.inf, size))[0]
-    filled = estimate.dwarfed & (largest > _FILL) & (below > 0) & (above > _GAP * below)
-    return np.flatnonzero(~lost & layout.spread(filled))
+    beyond_sums = (largest > _BEYOND_SUMS * below) & (layout.count(lost) > 0.75 * layout.sizes)
+    apart = estimate.dwarfed & (below > 0) & (above > _GAP * below)
+    return np.flatnonzero(~lost & layout.spread(apart & ((largest > _FILL) | beyond_sums)))
 
 
 def fill_fault(positions: Indices) -> RowFault:

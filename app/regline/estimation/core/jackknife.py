@@ -37,6 +37,15 @@ from regline.estimation.records import Maybe, Record
 Polynomial: TypeAlias = list[Array]
 
 
+_BEYOND_DOUBLES = 1e11
+
+
+def _df(mean: Array, variance: Array) -> Array:
+    """K, which only rounding can put below 1."""
+    df = mean / variance * mean
+    return choose(df < 1, ONE, df)
+
+
 @dataclass(frozen=True)
 class Adjustment(Record):
     """The jackknife's scale a and degrees of freedom K at every x. With d = x − pivot and
@@ -54,7 +63,7 @@ class Adjustment(Record):
 
     def of_slope(self) -> tuple[Array, Array]:
         """The scale and the degrees of freedom."""
-        return self.mean[2] ** 0.5, self.mean[2] / self.variance[4] * self.mean[2]
+        return self.mean[2] ** 0.5, _df(self.mean[2], self.variance[4])
 
     def at(self, dx: Array) -> tuple[Array, Array]:
         """Those of the prediction at `dx` from the pivot."""
@@ -65,7 +74,7 @@ class Adjustment(Record):
         (m0, m1, m2), (v0, v1, v2, v3, v4) = self.mean, self.variance
         mean = m0 * aa + m1 * ab + m2 * bb
         variance = (v0 * aa + v1 * ab + v2 * bb) * aa + (v3 * ab + v4 * bb) * bb
-        return mean**0.5 * (length / hypot(self.unit, dx)), mean / variance * mean
+        return mean**0.5 * (length / hypot(self.unit, dx)), _df(mean, variance)
 
 
 class _Matrices(NamedTuple):
@@ -150,6 +159,10 @@ def _with_far_parts(
     centre = (layout.gather(away * on_slope, parts) - near[0][1] / 2) / (
         layout.gather(on_slope - 1, parts) + near[0][2]
     )
+    # The m of two far parts are all but orthogonal, and past this their product is only rounding.
+    two = layout.gather(np.ones(len(parts)), parts) > 1
+    lost = two & (layout.gather(1 / (on_level + on_slope), parts) * _BEYOND_DOUBLES < 1)
+    centre = choose(lost, NAN, centre)
     u = layout.at(centre, parts)
     tilt = (u - away) * on_slope
     own = [on_level + (u - away) * tilt - 1 - u * u, tilt - u, on_slope - 1]

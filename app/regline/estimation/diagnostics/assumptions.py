@@ -153,8 +153,8 @@ def no_large_outliers(test: Outcome, rows: Unusual) -> Assumption:
         (
             Verdict.UNCLEAR,
             rows.outlying,
-            "The residuals are large in {}, but no few rows matter to the fit. Either they are "
-            "mistakes, or the errors are skewed, long-tailed or of unequal variance.",
+            "The residuals are large in {}, but no few rows stand apart and matter. Either they "
+            "are mistakes, or the errors are skewed, long-tailed or of unequal variance.",
         ),
     ]
     found = [finding for finding in findings if len(finding[1])]

@@ -4,18 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import EPSILON, NO_ROWS, Array, Indices, weigh
+from regline.estimation.core.arithmetic import EPSILON, NO_ROWS, Array, Indices
 from regline.estimation.core.ols import Line, Regressor, solve
 from regline.estimation.core.student import critical_t
+from regline.estimation.diagnostics.description import mean_std, shape
 from regline.estimation.diagnostics.influence import LEVEL
 from regline.estimation.diagnostics.resistant import Resistant
-from regline.estimation.warnings import MAX_ROWS_NAMED
 
 _FAR = 3
 """In scales from the resistant line."""
 _MATTERS = 2 / 3
 """Outliers matter where they leave less than this of SSR."""
-_GAP = 1.5
+_GAP, _GAP_IN_A_TAIL = 1.4, 2.5
+_SKEWED, _GROWS = 1.28, 2
+"""Critical values of the skewness, and of the rank correlation of the errors' size with x."""
+_FAR_IN_PROPORTION = 7
+"""In medians of the relative error: nearly five standard deviations."""
 _OFF_AN_EXACT_LINE = 0.1
 
 
@@ -46,12 +50,30 @@ def _without(line: Line, rows: Indices) -> tuple[Array, Array] | None:
     return np.where(gap > noise, gap / np.sqrt(variance), 0), rest.ssr
 
 
-def _apart(rows: Indices, t: Array, critical: Array) -> Indices:
-    """Of many far rows, those beyond a gap. Without one they are only the tail of the errors."""
-    if len(rows) <= MAX_ROWS_NAMED:
-        return rows
-    gaps = np.flatnonzero(t > _GAP * np.append(t[1:], critical))
-    return rows[: gaps[-1] + 1] if len(gaps) else NO_ROWS
+def _apart(t: Array, rejected: int, gap: float) -> int:
+    """How many of the rejected rows lie beyond a gap. Without one they are only a tail."""
+    gaps = np.flatnonzero(t[:rejected] > gap * np.append(t[1:], _FAR).clip(_FAR)[:rejected])
+    return int(gaps[-1]) + 1 if len(gaps) else 0
+
+
+def _is_skewed_toward(errors: Array, far: Indices) -> bool:
+    """Whether the other rows already have a long tail on the side of the far ones."""
+    rest = np.delete(errors, far)
+    side = np.sign(np.sign(errors[far]).sum())
+    return bool(side * shape(mean_std(rest)[2])[0] * (len(rest) / 6) ** 0.5 > _SKEWED)
+
+
+def _grows_with_x(line: Line, rows: Indices) -> bool:
+    """Whether the scatter is in proportion to x, as an assay's is, and explains these rows."""
+    x = line.regressor.x
+    if line.regressor.weights is not None or not (x.min() > 0 or x.max() < 0):
+        return False
+    errors = abs(solve(Regressor(x, x**-2, line.regressor.has_intercept), line.y)[1])
+    relative = errors / abs(x)
+    if not relative[rows].max() <= _FAR_IN_PROPORTION * np.median(relative):
+        return False
+    ranks = [values.argsort(kind="stable").argsort() for values in (errors, abs(x))]
+    return bool(np.array(np.corrcoef(ranks))[0, 1] * (len(x) - 1) ** 0.5 > _GROWS)
 
 
 def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:
@@ -60,19 +82,22 @@ def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:
         return Outliers()
     on, n = line.regressor, len(line.y)
     height = resistant.height(on.x)
-    gap = abs(line.y - height)
-    far = np.flatnonzero(weigh(gap * gap, on.weights) > (_FAR * resistant.scale) ** 2)
-    far = far[gap[far] > 16 * EPSILON * (abs(height[far]) + abs(resistant.level))]
+    gap = line.y - height
+    errors = gap if on.weights is None else gap * np.sqrt(on.weights)
+    far = np.flatnonzero(abs(errors) > _FAR * resistant.scale)
+    far = far[abs(gap[far]) > 16 * EPSILON * (abs(height[far]) + abs(resistant.level))]
     if not len(far) or (tested := _without(line, far)) is None:
         return Outliers()
-    critical = critical_t(line.estimate.df - len(far), 1 - LEVEL / n)
-    order = (-tested[0]).argsort(kind="stable")[: np.count_nonzero(tested[0] > critical)]
-    rows = far[order]
-    few = _apart(rows, tested[0][order], critical)
+    order = (-tested[0]).argsort(kind="stable")
+    far, t = far[order], tested[0][order]
+    rejected = int(np.count_nonzero(t > critical_t(line.estimate.df - len(far), 1 - LEVEL / n)))
     # Counts and yes-or-no answers put most rows on one line, and the rest are not strays.
-    discrete = resistant.scale == 0 and len(rows) > max(2, _OFF_AN_EXACT_LINE * n)
-    if len(few) and not discrete:
+    most_strays = 2 if resistant.slope == 0 else max(2, _OFF_AN_EXACT_LINE * n)
+    if not rejected or (resistant.scale == 0 and rejected > most_strays):
+        return Outliers(far[:rejected])
+    few = far[: _apart(t, rejected, _GAP_IN_A_TAIL if _is_skewed_toward(errors, far) else _GAP)]
+    if len(few) and not _grows_with_x(line, few):
         rest = tested if len(few) == len(far) else _without(line, few)
         if rest is not None and rest[1] < _MATTERS * line.estimate.ssr:
             return Outliers(few, matter=True)
-    return Outliers(rows)
+    return Outliers(far[:rejected])

@@ -47,7 +47,7 @@ from regline.estimation.records import (
 )
 from regline.estimation.results import Coefficient, Fit
 from regline.estimation.sample import MISSING, Labels, Sample
-from regline.estimation.warnings import ResultWarning, undefined
+from regline.estimation.warnings import Concern, ResultWarning, WarningCode, undefined
 
 _Joined = TypeVar("_Joined")
 _ROWS_AT_ONCE = 2 * CACHE_CELLS
@@ -235,6 +235,9 @@ def compare(
         compared[index] = False
         if grouping.failed[index]:
             warnings = [undefined("The reference group has no fit, so no slope is compared.")]
+            answer = answer._replace(
+                concerns=[*answer.concerns, Concern(WarningCode.UNDEFINED, True)]
+            )
     return GroupLines(grouping, answer, difference, compared, None, None, warnings)
 
 

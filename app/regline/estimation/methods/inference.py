@@ -157,6 +157,8 @@ def coefficients_of(line: Estimate, model: Model, options: Options) -> Coefficie
         estimate: Array, null: float, std_error: Array, classical: Array, dx: Array | None
     ) -> Coefficient:
         scale, df = model.distribution(dx)
+        if model.adjustment:  # which is lost wherever the standard error is
+            scale, df = scale + 0 * std_error, df + 0 * std_error
         t, p, margin = t_test(
             estimate - null, std_error, scale, df, options.confidence, options.alternative
         )

@@ -155,7 +155,7 @@ def extrapolation(model: Model, x: Array, what: str) -> tuple[Flags, Concern]:
             return f"Some {what} of x lie outside the range that the line was fitted on."
         first = sample_of(np.broadcast_to(x, outside.shape), index)[sample_of(outside, index)][0]
         ends = sample_of(model.x_min, index), sample_of(model.x_max, index)
-        when, start, end = map(model.x_axis.words, (first, *ends))
+        when, start, end = (model.x_axis.words(each, ends[1] - ends[0]) for each in (first, *ends))
         return f"{when} lies outside the time that the line was fitted on, {start} to {end} UTC."
 
     return outside, Concern.about(WarningCode.EXTRAPOLATION, outside, message)
@@ -217,7 +217,7 @@ def predict(
     prediction, concerns = bands(model, at, at_low, new_weights(weights, at, "x"), confidence)
     if model.y_transform:
         name = "x" if times is None else "times"
-        require_all(np.isfinite(prediction.predicted), name, *Degeneracy.OVERFLOW.value)
+        require_all(np.isfinite(prediction.predicted), name, *Degeneracy.OVERFLOW.value[:2])
     if changes is None or not len(steps := measure(Axis("x"), "changes", changes)):
         return prediction
     unexplained = np.isnan(model.slope_std_error) and not len(at)

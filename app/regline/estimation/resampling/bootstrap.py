@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from regline.estimation.core import series
-from regline.estimation.core.arithmetic import EPSILON, NAN, Array, quietly
+from regline.estimation.core.arithmetic import EPSILON, NAN, ZERO, Array, quietly
 from regline.estimation.core.checks import checked_line
 from regline.estimation.core.ols import Line, Regressor
 from regline.estimation.diagnostics.description import mean_std, shape
@@ -78,19 +78,16 @@ class Bootstrap(Record):
     """Why figures are null."""
 
 
-def _resample(line: Line, replications: int, rng: np.random.Generator) -> Array:
-    """Each usable draw's intercept and slope, less the estimates: `(2, draws)`.
-
-    Fitting the residuals in place of y gives those differences directly, with all their digits.
-    """
+def _resample(line: Line, values: Array, replications: int, rng: np.random.Generator) -> Array:
+    """The intercept and slope of the values on x, in each usable draw: `(2, draws)`."""
     on, n, draws = line.regressor, len(line.y), []
     narrow = np.uint16 if n < 4096 else np.uint32  # fewer random bits are quicker to draw
     for count in chunks(n, replications):
         rows = rng.integers(n, size=(count, n), dtype=narrow).astype(np.intp)
         weights = None if on.weights is None else on.weights.take(rows, mode="wrap").T
         drawn = Regressor(on.x.take(rows, mode="wrap").T, weights, on.has_intercept)
-        residuals = line.residuals.take(rows, mode="wrap").T
-        level, slope = drawn.level_of(residuals), drawn.slope_of(residuals)
+        y = values.take(rows, mode="wrap").T
+        level, slope = drawn.level_of(y), drawn.slope_of(y)
         # Centring twice leaves about ε² of a constant x, so only such draws need a closer look.
         varies = drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2
         if not varies.all():
@@ -99,9 +96,9 @@ def _resample(line: Line, replications: int, rng: np.random.Generator) -> Array:
     return np.concatenate(draws, axis=1)
 
 
-def _bca(draws: Array, jackknife: Array, tie: Array, confidence: float) -> Array:
-    """The limits, as differences from the estimate; NaN where the adjustment breaks down."""
-    below = np.mean(draws < -tie) + np.mean(abs(draws) <= tie) / 2
+def _bca(draws: Array, own: Array, jackknife: Array, tie: Array, confidence: float) -> Array:
+    """The limits, given the sample's `own` value; NaN where the adjustment breaks down."""
+    below = np.mean(draws - own < -tie) + np.mean(abs(draws - own) <= tie) / 2
     median_bias = special.ndtri(below)
     acceleration = shape(mean_std(jackknife)[2])[0] / (6 * len(jackknife) ** 0.5)
     z = median_bias + special.ndtri((1 - confidence) / 2) * np.array([1, -1])
@@ -113,12 +110,13 @@ def _bca(draws: Array, jackknife: Array, tie: Array, confidence: float) -> Array
 
 
 def _coefficient(
-    estimate: Array, draws: Array, jackknife: Array, tie: Array, confidence: float
+    estimate: Array, origin: Array, draws: Array, jackknife: Array, tie: Array, confidence: float
 ) -> BootstrapCoefficient:
     if len(draws) < 2 or not np.ptp(draws) > tie:
         return BootstrapCoefficient(estimate, NAN, NAN, NAN, NAN)
-    lower, upper = estimate + _bca(draws, jackknife, tie, confidence)
-    return BootstrapCoefficient(estimate, *mean_std(draws)[:2], lower, upper)
+    lower, upper = origin + _bca(draws, estimate - origin, jackknife, tie, confidence)
+    mean, std, _ = mean_std(draws)
+    return BootstrapCoefficient(estimate, mean - (estimate - origin), std, lower, upper)
 
 
 @quietly
@@ -135,7 +133,11 @@ def bootstrap(
     line = checked_line(sample, intercept)
     estimate, unit = line.estimate, sample.x_scale
     rng, seed = seeded(seed)
-    draws = _resample(line, replications, rng)
+    # Fitting the residuals gives each draw's difference from the estimate with all its digits.
+    # But where one y dwarfs the rest, the draws without it are far nearer 0 than the estimate.
+    dwarfed = bool(estimate.dwarfed and estimate.ssr > _TIE * estimate.sxx * estimate.slope**2)
+    base = (ZERO, ZERO) if dwarfed else (estimate.intercept, estimate.slope * unit)
+    draws = _resample(line, line.y if dwarfed else line.residuals, replications, rng)
     discarded = replications - draws.shape[1]
     warnings = warnings_of(exact_fit_concerns(estimate))
     if len(line.pivotal()):
@@ -148,8 +150,12 @@ def bootstrap(
     on_intercept = line.on_level * line.deleted_residuals - estimate.pivot * on_slope
     tie = _TIE * (estimate.ssr / estimate.n / estimate.sxx) ** 0.5
     reach = np.hypot(estimate.pivot, (estimate.sxx / estimate.total_weight) ** 0.5)
-    level = _coefficient(estimate.intercept, draws[0], on_intercept, tie * reach, confidence)
-    slope = _coefficient(estimate.slope * unit, draws[1] * unit, on_slope, tie * unit, confidence)
+    level = _coefficient(
+        estimate.intercept, base[0], draws[0], on_intercept, tie * reach, confidence
+    )
+    slope = _coefficient(
+        estimate.slope * unit, base[1], draws[1] * unit, on_slope, tie * unit, confidence
+    )
     if not warnings and np.isnan(slope.ci_lower + (level.ci_lower if intercept else 0)):
         warnings.append(
             undefined("The resamples are too few, or vary too little, for an interval.")
