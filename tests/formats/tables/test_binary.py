@@ -1,4 +1,7 @@
+import io
+
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -34,3 +37,18 @@ def test_compressed_arrow_tells_its_size_first(method):
 
 def test_a_formula_stays_text_and_a_number_stays_as_it_is():
     assert write({"g": pl.Series(["=1+1", "-5"])}, TableFormat.CSV) == b"g\n'=1+1\n-5\n"
+
+
+@pytest.mark.parametrize("method", ["to_parquet", "to_feather"])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"año": [1, 2, 4], "b": [5, 7, 8]}).set_index("año"),
+        pd.DataFrame({"b": [5, 7, 8]}, index=[1, 2, 4]),
+        pd.DataFrame({"a": [1, 2, 4], "b": [5, 7, 8]}, index=[0, 3, 9]),
+    ],
+)
+def test_a_pandas_index_is_x_beside_one_column_and_left_out_beside_two(frame, method):
+    getattr(frame, method)(file := io.BytesIO())
+    table = read(file.getvalue())
+    assert (list(table.x), list(table.y)) == ([1, 2, 4], [5, 7, 8])

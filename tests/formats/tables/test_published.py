@@ -71,3 +71,7 @@ def test_a_listing_maps_rows_to_lines_and_hides_no_column():
     text = b"id,km,cost\na,1,n.a.\n\nb,2,5\nc,3,6\n"
     listed = reader.list_columns(text, Reading(), anything)
     assert (listed.numeric, listed.line_runs) == (["km", "cost"], [LineRun(0, 2), LineRun(1, 4)])
+
+
+def test_columns_called_y_and_x_are_not_turned_round():
+    assert list(read("Y,X\n5,1\n7,2\n8,4\n").x) == [1, 2, 4]

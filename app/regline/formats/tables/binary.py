@@ -1,6 +1,8 @@
 """The columns of a Parquet or Arrow file."""
 
 import io
+import json
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +30,7 @@ _DAMAGE = (
     *(ValueError, TypeError, IndexError, OverflowError, RecursionError),
 )
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_ENDS = 1 << 16
 TIMES = (pl.Date, pl.Datetime, pl.Time)
 
 
@@ -90,11 +93,19 @@ def _text_bytes(cells: pl.Series) -> int:
     return int(lengths.cast(pl.Int64).sum())
 
 
+def _is_index(content: bytes, name: str) -> bool:
+    """Pandas stores a frame's index as its last column, and says so at one end of the file."""
+    listed = re.search(rb'"index_columns": \[[^]]*', content[:_ENDS] + content[-_ENDS:])
+    return listed is not None and json.dumps(name).encode() in listed[0]
+
+
 def read(content: bytes, format: TableFormat, reading: Reading, allow: Allow) -> dict[str, Column]:
     file = _File(content, format, reading)
     header = list(file.schema)
-    positions = names.choose(header, reading.columns, lambda _: True)
+    positions = names.choose(header, reading.columns, lambda i: "__index_level_" not in header[i])
     chosen = {role: header[position] for role, position in positions.items()}
+    if reading.columns.keys().isdisjoint("xy") and _is_index(content, chosen["y"]):
+        chosen["x"], chosen["y"] = chosen["y"], chosen["x"]
     for role, name in chosen.items():
         if not _is_usable(dtype := file.schema[name]):
             raise unreadable(

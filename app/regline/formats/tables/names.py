@@ -64,7 +64,7 @@ def _named(header: list[str], role: str, name: str) -> int:
 
 
 def choose(header: list[str], names: dict[str, str], used: Callable[[int], bool]) -> dict[str, int]:
-    """The column for each role. Of two columns that are used, x is the first and y the second."""
+    """The column for each role. Of two that are used, x is the first, unless they are y and x."""
     chosen = {role: _named(header, role, name) for role, name in names.items()}
     if unnamed := [role for role in ("x", "y") if role not in chosen]:
         rest = [i for i in range(len(header)) if i not in chosen.values()]
@@ -76,6 +76,8 @@ def choose(header: list[str], names: dict[str, str], used: Callable[[int], bool]
         if len(rest) != len(unnamed):
             cure = "Say which columns to use, as in ?x=…&y=…."
             raise unreadable(f"{_listed(header)} {cure}", *unnamed)
+        if [folded(header[i]) for i in rest] == ["y", "x"]:
+            rest.reverse()
         chosen |= zip(unnamed, rest, strict=True)
     return chosen
 
