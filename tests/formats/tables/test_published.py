@@ -75,3 +75,15 @@ def test_a_listing_maps_rows_to_lines_and_hides_no_column():
 
 def test_columns_called_y_and_x_are_not_turned_round():
     assert list(read("Y,X\n5,1\n7,2\n8,4\n").x) == [1, 2, 4]
+
+
+@pytest.mark.parametrize("prices", [[199, 999, 299, 499, 999], [9.99, 99.99, 19.99, 99.99, 29.99]])
+def test_nines_among_prices_that_end_in_nine_are_data(prices):
+    assert list(read("".join(f"{price};{i}\n" for i, price in enumerate(prices))).x) == prices
+
+
+@pytest.mark.parametrize("code", ["-999.25", "-32768", "+9.90000000E+37"])
+def test_an_instruments_fill_value_is_not_fitted(code):
+    text = f"x,y\n1,5\n2,{code}\n4,8\n5,7\n"
+    assert ("missing_values",) in dict(refused(text).faults)
+    np.testing.assert_equal(read(text, missing_values=code, drop_missing=True).y, [5, np.nan, 8, 7])

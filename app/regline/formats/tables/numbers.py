@@ -37,7 +37,7 @@ _NINES = frozenset(
     for whole in range(1, 11)
     for decimals in range(6)
     if whole > 1 or (sign < 0 and decimals)  # 9.99 is a price
-)
+) | {-999.25, -32767, -32768, 9.9e37, -9.9e37, 9.91e37, 9.96921e36}  # LAS, int16, SCPI, netCDF
 
 
 @dataclass
@@ -188,6 +188,9 @@ def _is_far(code: float, count: int, rest: Array) -> bool:
     gap = rest.min() - code if code < 0 else code - rest.max()
     if code < 0:
         return bool(rest.min() >= 0 or gap > 3 * rest.std())
+    shown = {f"{value:.15g}" for value in rest[:50]}
+    if len(shown) > 1 and all(text.endswith("9") for text in shown):  # prices
+        return False
     return bool(len(rest) > 2 and gap > (3 * rest.std() if count > 1 else 2 * np.ptp(rest)))
 
 
@@ -204,7 +207,7 @@ def refuse_nines(column: Column, values: Array) -> None:
         with np.errstate(all="ignore"):
             far = len(rest) > 0 and _is_far(code, len(rows), rest)
         if far:
-            markers = "|".join([*column.markers, f"{code:.15g}"])
+            markers = "|".join([*column.markers, f"{code:.15g}".replace("+", "")])
             raise column.refusal(
                 int(rows[0]),
                 "lies far from the other values, and looks like a code for a missing one. Give "
