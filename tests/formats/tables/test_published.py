@@ -87,3 +87,21 @@ def test_an_instruments_fill_value_is_not_fitted(code):
     text = f"x,y\n1,5\n2,{code}\n4,8\n5,7\n"
     assert ("missing_values",) in dict(refused(text).faults)
     np.testing.assert_equal(read(text, missing_values=code, drop_missing=True).y, [5, np.nan, 8, 7])
+
+
+def test_flags_and_remarks_leave_a_value_as_it_is():
+    text = "x   y\n1   5*\n2   7#  Provisional\n4   8   Site closed\n"
+    assert list(read(text).y) == [5, 7, 8]
+    np.testing.assert_equal(read(text, missing_values="5*", drop_missing=True).y, [np.nan, 7, 8])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "town  n  x  y  side\nBern  1  2  3  west\nLe Locle  4  5  6  west\n",
+        "town  n  x  y\nBern  1  2  3\nLe Locle  4  5  None\n",
+        "x  y\n1  900\n2  950\n3  1.2 thousand\n",
+    ],
+)
+def test_a_cell_with_a_blank_in_it_is_no_remark(text):
+    assert "cells, but the table has" in refused(text, XY).detail

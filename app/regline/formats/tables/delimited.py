@@ -40,8 +40,12 @@ def _is_plain(table: Layout, head: list[str], reading: Reading) -> bool:
     )
 
 
-def _without_flags(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(r"([\d:]) [a-z]{1,3}\s*$", "${1}")
+def _flags(table: Layout) -> str | None:
+    """What may follow a value to say that it is estimated or provisional."""
+    if "\\time" in table.header[0].lower():  # Eurostat's corner cell reads geo\TIME_PERIOD
+        return r"([\d:]) [a-z]{1,3}\s*$"
+    marked = any(table.content.find(mark, table.blocks[0].start) >= 0 for mark in b"*#")
+    return r"(\d)[*#]+\s*$" if marked else None
 
 
 @dataclass
@@ -103,15 +107,14 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Text:
     )
     if spill:
         _refuse_spilt_thousands(split, named)
-    # Eurostat, whose corner cell reads geo\TIME_PERIOD, writes "12.3 p" for a provisional value.
-    flagged = "\\time" in table.header[0].lower()
     columns = {}
     for role, i in positions.items():
         cells, head = split.columns[i], heads[i]
         if role in LABEL_ROLES:
             cells = cells.str.strip_chars()
-        elif flagged and cells.dtype == pl.String:
-            cells, head = _without_flags(cells), []
+        elif cells.dtype == pl.String and (flags := _flags(table)):
+            missing = cells.str.strip_chars().is_in(reading.markers)
+            cells, head = cells.zip_with(missing, cells.str.replace(flags, "${1}")), []
         columns[role] = Column(
             names.name_of(table.header, i), cells, split.lines, reading.markers, head
         )

@@ -4,6 +4,7 @@ Records are split one by one, which can name any line that is at fault. A long f
 every line is one regular record gives the same cells more quickly through polars.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import polars as pl
 
 from regline.estimation.errors import Refusal
 from regline.formats.tables import looks, records
-from regline.formats.tables.column import Lines
+from regline.formats.tables.column import MISSING, Lines
 from regline.formats.tables.layout import Layout
 from regline.formats.tables.reading import Allow, unreadable
 from regline.formats.tables.records import BLANKS, Row
@@ -20,6 +21,7 @@ from regline.formats.tables.records import BLANKS, Row
 SHORT_BYTES = 6000
 _WIDEST = 250
 _BATCH_ROWS, _BATCH_CELLS, _TAIL = 2000, 100_000, 12
+_REMARK = re.compile(r"[-\d.,*#]+ {2,}[A-Za-z]{4}\D*")
 _FAILURES = (pl.exceptions.PolarsError, OSError)
 
 
@@ -72,6 +74,14 @@ def _is_note(row: Row, first: int, strict: bool) -> bool:
     return False
 
 
+def _has_remark(row: Row, layout: Layout) -> bool:
+    """Whether words such as Provisional stand apart, after a last column of numbers."""
+    width, last = len(layout.header), layout.cells(len(layout.header) - 1, 1)
+    rest = row.text.split(None, width - 1)[-1]
+    numeric = all(cell in MISSING or looks.is_value(cell) for cell in last)
+    return numeric and bool(_REMARK.fullmatch(rest)) and MISSING.isdisjoint(row.cells[width:])
+
+
 def _data(layout: Layout, strict: bool) -> Iterator[Row]:
     """The rows of data, each with a cell for every column."""
     width, named, widest = _shape(layout)
@@ -88,7 +98,7 @@ def _data(layout: Layout, strict: bool) -> Iterator[Row]:
         if (count := len(cells)) != width:
             spills = count > width and any(cells[named if count == widest else named - 1 :])
             # Between blanks, nothing shows which cell a short row lacks.
-            if strict and (spills or layout.separator == BLANKS):
+            if strict and (not _has_remark(row, layout) if layout.separator == BLANKS else spills):
                 raise misshapen(line, count, width)
         if strict and '"' in text and _swallows_rows(row, layout.separator, width):
             raise unreadable(
