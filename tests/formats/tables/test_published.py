@@ -16,6 +16,10 @@ XY = {"x": "x", "y": "y"}
         "# x    y\n  1    5\n  2    7\n  4    8\n",
         "x,y\ns,mV\n1,5\n# lamp changed\n2,7\n4,8\n\nSource: the office\n",
         '"x"\t"y"\n"1"\t1\t5\n"2"\t2\t7\n"3"\t4\t8\n',
+        "Fit  0.5  0.1\n\nStandard Error\n\nData:  y  x\n  5  1\n  7  2\n  8  4\n",
+        "    x  y\n01  1  5\n02  2  7\n03  4  8\n",
+        "*** Site A ***\n***  by us ***\n*** in May ***\nx  y\n1  5\n2  7\n4  8\n",
+        "x\ty\n1\t5\n2\t7\n4\t8\n>>>End<<<\n",
         "x,y\n$1,5%\n$2,7%\n$4,8%\n",
         "Region,2023,2024\nNorth,1,5\nSouth,2,7\nEast,4,8\n",
     ],
@@ -105,3 +109,8 @@ def test_flags_and_remarks_leave_a_value_as_it_is():
 )
 def test_a_cell_with_a_blank_in_it_is_no_remark(text):
     assert "cells, but the table has" in refused(text, XY).detail
+
+
+def test_a_loggers_settings_above_the_header_are_no_data():
+    table = read("Samples,3,3\nt,a,b\n0,1,5\n1,2,7\n2,4,8\n", {"x": "column_2", "y": "column_3"})
+    assert (table.x_name, list(table.x)) == ("a", [1, 2, 4])

@@ -74,6 +74,7 @@ def test_every_way_of_saving_reads_as_the_clean_file(way):
         "Results, final\na,b\n1.5,2\n3,4\n",
         "Umsatz, 2025\na;b\n1,5;2\n3;4\n",
         "Period,2025-01-01,2025-12-31\nMark 1,Marketing 2024\n1.5,2\n3,4\n",
+        "1st,2nd\n1.5,2\n3,4\n",
         "Na,K\n1.5,2\n3,4\n",
         ",a,,b\n,1.5,,2\n,3,,4\n",
     ],

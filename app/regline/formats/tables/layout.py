@@ -18,7 +18,8 @@ _SEPARATORS = "\t;,|" + BLANKS
 """In order of preference: commas between semicolons are decimal commas."""
 _DECLARED = re.compile(rb'"?sep=([^"\w\r\n\x80-\xff])"?[,;\t ]*\r?\n', re.IGNORECASE)
 _HEAD_ROWS, _HEAD_NOTES, _HEAD_BYTES = 300, 2000, 1 << 17
-_FOOTNOTE = re.compile(r"[^\d\s#+-][^:]{0,40}: .*|[^\d\s#+-]\S*(?: \S+){3,}")
+_FOOTNOTE = re.compile(r"[^\d\s#+-][^:]{0,40}: .*|[^\d\s#+-]\S*(?: \S+){3,}|[>*=]{3}\D+")
+_WORDS = re.compile(rb"\n[^\d\n]*[A-Za-z][^\d\n]*\n")
 _ONE_DECIMAL = re.compile(r"[-−]?(?:\d+|\d{1,3}(?:\.\d{3})+)(?:,(\d+))?")
 
 
@@ -68,9 +69,8 @@ def _vote(line: bytes, present: list[str]) -> tuple[str, int]:
         if looks.is_data(cells):
             # 1,5  2,5 is two numbers, not three cells.
             spaced = separator == "," and not all(map(looks.is_value, looks.filled(cells)))
-            return BLANKS if spaced and all(
-                map(looks.is_value, splits.get(BLANKS, [""]))
-            ) else separator, 2
+            spaced = spaced and all(map(looks.is_value, splits.get(BLANKS, [""])))
+            return BLANKS if spaced else separator, 2
     valued = (separator for separator, cells in splits.items() if looks.has_value(cells))
     return (found, 1) if (found := next(valued, "")) else (next(iter(splits), ""), 0)
 
@@ -136,7 +136,8 @@ class _Search:
         if self.separator != BLANKS:
             return row.cells
         aligned = re.split(r"\s{2,}|\t", row.text.lstrip("#").strip(), maxsplit=names.MAX_COLUMNS)
-        ways = (looks.uncommented(row.cells), row.cells, aligned)
+        labelled = row.cells[row.cells[0].endswith(":") :]  # as in "Data:  y  x"
+        ways = (looks.uncommented(row.cells), row.cells, aligned, labelled)
         return next((way for way in ways if len(way) == len(self.data.cells)), row.cells)
 
     def has_row_names(self, header: Row) -> bool:
@@ -149,7 +150,9 @@ class _Search:
         if len(set(firsts)) < len(rows) or not any(row.cells[-1] for row in rows):
             return False
         if self.separator == "\t" or (self.separator == BLANKS and header.text[0] == " "):
-            counted = firsts in ([str(i + base) for i in range(len(rows))] for base in (0, 1))
+            digits = len(firsts[0])
+            counts = ([str(i + base).zfill(digits) for i in range(len(rows))] for base in (0, 1))
+            counted = firsts in counts
             if counted or not looks.has_value(firsts):
                 return True
         return all(row.text[0] == '"' for row in [header, *rows])
@@ -171,10 +174,10 @@ class _Search:
         return looks.could_be_names(self.names(row), self.data.cells) and not self.is_prose(row)
 
     def first_data(self) -> int:
-        """Rows of values above the anchor are data too, unless they have another width and
+        """Rows of values above the anchor are data too, unless they have another shape and
         lie above a row of names."""
         first, names_passed = self.anchor, False
-        width = looks.width(self.data.cells)
+        width, shape = looks.width(self.data.cells), looks.shape(self.data.cells)
         for i in range(self.anchor - 1, -1, -1):
             row = self.head[i]
             if looks.is_commented(row):
@@ -185,7 +188,7 @@ class _Search:
                 names_passed or i < first - 1 or not looks.is_data(row.cells)
             ):
                 continue
-            elif looks.is_data(row.cells) and (not names_passed or looks.width(row.cells) == width):
+            elif looks.is_data(row.cells) and (not names_passed or looks.shape(row.cells) == shape):
                 first = i
             else:
                 names_passed |= self.could_be_header(row)
@@ -313,9 +316,7 @@ def _header_above(content: bytes, search: _Search, top: Block, data: Block) -> R
     if not above:
         return None
     # The header of a later table may lie between the rows that were examined and the data.
-    if re.compile(rb"\n[^\d\n]*[A-Za-z][^\d\n]*\n" if len(above) >= _HEAD_ROWS else b"(?!)").search(
-        content, above[-1].end - 1, data.start
-    ):
+    if len(above) >= _HEAD_ROWS and _WORDS.search(content, above[-1].end - 1, data.start):
         detail = "There is more than one header above those lines. Give header as well."
         raise unreadable(detail, "header")
     if named := search.by_name(above[::-1]):

@@ -15,12 +15,15 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _NOTE = re.compile(r"#(?![Nn]/?[Aa]\b|[A-Z/0]{3,}[!?])")  # not #N/A or #DIV/0!
-_FAULTY_VALUE = re.compile(r"[<>≤≥~]|#[A-Z/0]{3,}[!?]|[-+]?\d(?!\d*[sdn]$|/|0\^|000)|-?inf$", re.I)
+_FAULTY_VALUE = re.compile(
+    r"[<>≤≥~]|#[A-Z/0]{3,}[!?]|[-+]?\d(?!\d*(?:[sdn]$|st\b|[nr]d\b|th\b)|/|0\^|000)|-?inf$", re.I
+)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[/°%^µ²³$€£].*|\d+[sdn]|units?|UTC|TS|RN|Avg|Smp|deg\w*|sec|min|days?|years?"
     r"|pp[mbt]|[mkMGhnuc]?(?:[smgVAWNJKLl]|Pa|Hz|mol|bar|Wh|Ohm)|h|C|F|dB|rpm|ft|lbs?|AU|-|"
 )
 _RULE = re.compile(r"[-=_+:| ]{4,}")
+_DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _EXAMINED = 24
 
@@ -30,7 +33,7 @@ def is_date(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
+    return is_number(cell.rstrip("*#")) or is_date(cell)
 
 
 def filled(cells: list[str]) -> list[str]:
@@ -44,16 +47,21 @@ def width(cells: list[str]) -> int:
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
 
+def shape(cells: list[str]) -> tuple[int, bool]:
+    """A row's width, and whether it starts with a word."""
+    return width(cells), cells[0][:1].isalpha() and not (cells[0] in MISSING or is_value(cells[0]))
+
+
 def is_data(cells: list[str]) -> bool:
-    """Two values, and not only dates and times, which the notes of an export are made of."""
+    """Two values, and not only dates, times or dashes, which notes are made of."""
     quantities = dates = 0
     for cell in filled(cells):
-        if is_number(cell) or cell in MISSING:
+        if is_number(cell.rstrip("*#")) or cell in MISSING:
             quantities += 1
         else:
             dates += is_date(cell)
         if quantities and quantities + dates > 1:
-            return not _RULE.fullmatch("".join(cells))
+            return any(map(_DIGIT.search, filled(cells)))
     return False
 
 

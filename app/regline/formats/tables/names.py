@@ -9,7 +9,7 @@ from regline.estimation.errors import Refusal
 from regline.formats.errors import BodyCode
 from regline.formats.tables import dates, numbers
 from regline.formats.tables.column import MISSING
-from regline.formats.tables.reading import unreadable
+from regline.formats.tables.reading import LABEL_ROLES, unreadable
 from regline.formats.text import printable
 
 MAX_COLUMNS = 2000
@@ -57,7 +57,7 @@ def _named(header: list[str], role: str, name: str) -> int:
     cause = f"There is no column {shown} for {role}. {_listed(header)}"
     if any(header):
         raise unreadable(
-            f"{cause} Choose one of them or, in a text file, give header and lines.", role
+            f"{cause} Choose one of them or, in a text file, give separator or header.", role
         )
     cure = "No header was found, so choose one of these, or give header and lines."
     raise unreadable(f"{cause} {cure}", role, "header", "lines")
@@ -65,7 +65,8 @@ def _named(header: list[str], role: str, name: str) -> int:
 
 def choose(header: list[str], names: dict[str, str], used: Callable[[int], bool]) -> dict[str, int]:
     """The column for each role. Of two that are used, x is the first, unless they are y and x."""
-    chosen = {role: _named(header, role, name) for role, name in names.items()}
+    roles = (role for role in ("x", "y", "weights", *LABEL_ROLES) if role in names)
+    chosen = {role: _named(header, role, names[role]) for role in roles}
     if unnamed := [role for role in ("x", "y") if role not in chosen]:
         rest = [i for i in range(len(header)) if i not in chosen.values()]
         if len(rest) > len(unnamed):
