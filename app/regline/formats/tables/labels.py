@@ -59,7 +59,7 @@ def _first_rows(frame: pl.DataFrame) -> Indices:
             # Numbers that lie close together are their own places, and need no hashing.
             places, firsts = (numbers - numbers.min()).astype(np.intp), np.empty(span + 1, np.intp)
             firsts[places[::-1]] = np.arange(len(places))[::-1]
-            return firsts[places]
+            return np.asarray(firsts[places], np.intp)
     hashed: Indices = frame.select(pl.col("row").first().over("label")).to_series().to_numpy()
     return hashed
 
