@@ -16,6 +16,10 @@ XY = {"x": "x", "y": "y"}
         "# x    y\n  1    5\n  2    7\n  4    8\n",
         "x,y\ns,mV\n1,5\n# lamp changed\n2,7\n4,8\n\nSource: the office\n",
         '"x"\t"y"\n"1"\t1\t5\n"2"\t2\t7\n"3"\t4\t8\n',
+        "Fit  0.5  0.1\n\nStandard Error\n\nData:  y  x\n  5  1\n  7  2\n  8  4\n",
+        "    x  y\n01  1  5\n02  2  7\n03  4  8\n",
+        "*** Site A ***\n***  by us ***\n*** in May ***\nx  y\n1  5\n2  7\n4  8\n",
+        "x\ty\n1\t5\n2\t7\n4\t8\n>>>End<<<\n",
         "x,y\n$1,5%\n$2,7%\n$4,8%\n",
         "Region,2023,2024\nNorth,1,5\nSouth,2,7\nEast,4,8\n",
     ],
@@ -71,3 +75,42 @@ def test_a_listing_maps_rows_to_lines_and_hides_no_column():
     text = b"id,km,cost\na,1,n.a.\n\nb,2,5\nc,3,6\n"
     listed = reader.list_columns(text, Reading(), anything)
     assert (listed.numeric, listed.line_runs) == (["km", "cost"], [LineRun(0, 2), LineRun(1, 4)])
+
+
+def test_columns_called_y_and_x_are_not_turned_round():
+    assert list(read("Y,X\n5,1\n7,2\n8,4\n").x) == [1, 2, 4]
+
+
+@pytest.mark.parametrize("prices", [[199, 999, 299, 499, 999], [9.99, 99.99, 19.99, 99.99, 29.99]])
+def test_nines_among_prices_that_end_in_nine_are_data(prices):
+    assert list(read("".join(f"{price};{i}\n" for i, price in enumerate(prices))).x) == prices
+
+
+@pytest.mark.parametrize("code", ["-999.25", "-32768", "+9.90000000E+37"])
+def test_an_instruments_fill_value_is_not_fitted(code):
+    text = f"x,y\n1,5\n2,{code}\n4,8\n5,7\n"
+    assert ("missing_values",) in dict(refused(text).faults)
+    np.testing.assert_equal(read(text, missing_values=code, drop_missing=True).y, [5, np.nan, 8, 7])
+
+
+def test_flags_and_remarks_leave_a_value_as_it_is():
+    text = "x   y\n1   5*\n2   7#  Provisional\n4   8   Site closed\n"
+    assert list(read(text).y) == [5, 7, 8]
+    np.testing.assert_equal(read(text, missing_values="5*", drop_missing=True).y, [np.nan, 7, 8])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "town  n  x  y  side\nBern  1  2  3  west\nLe Locle  4  5  6  west\n",
+        "town  n  x  y\nBern  1  2  3\nLe Locle  4  5  None\n",
+        "x  y\n1  900\n2  950\n3  1.2 thousand\n",
+    ],
+)
+def test_a_cell_with_a_blank_in_it_is_no_remark(text):
+    assert "cells, but the table has" in refused(text, XY).detail
+
+
+def test_a_loggers_settings_above_the_header_are_no_data():
+    table = read("Samples,3,3\nt,a,b\n0,1,5\n1,2,7\n2,4,8\n", {"x": "column_2", "y": "column_3"})
+    assert (table.x_name, list(table.x)) == ("a", [1, 2, 4])
