@@ -16,7 +16,7 @@ _FAR = 3
 _MATTERS = 2 / 3
 """Outliers matter where they leave less than this of SSR."""
 _GAP, _GAP_IN_A_TAIL = 1.4, 2.5
-_SKEWED, _GROWS = 1.28, 2
+_SKEWED, _GROWS = 1.28, 2.6
 """Critical values of the skewness, and of the rank correlation of the errors' size with x."""
 _FAR_IN_PROPORTION = 7
 """In medians of the relative error: nearly five standard deviations."""
@@ -63,17 +63,18 @@ def _is_skewed_toward(errors: Array, far: Indices) -> bool:
     return bool(side * shape(mean_std(rest)[2])[0] * (len(rest) / 6) ** 0.5 > _SKEWED)
 
 
-def _grows_with_x(line: Line, rows: Indices) -> bool:
+def _grows_with_x(line: Line, errors: Array, rows: Indices) -> bool:
     """Whether the scatter is in proportion to x, as an assay's is, and explains these rows."""
     x = line.regressor.x
     if line.regressor.weights is not None or not (x.min() > 0 or x.max() < 0):
         return False
-    errors = abs(solve(Regressor(x, x**-2, line.regressor.has_intercept), line.y)[1])
-    relative = errors / abs(x)
+    relative = abs(errors / x)
     if not relative[rows].max() <= _FAR_IN_PROPORTION * np.median(relative):
         return False
-    ranks = [values.argsort(kind="stable").argsort() for values in (errors, abs(x))]
-    return bool(np.array(np.corrcoef(ranks))[0, 1] * (len(x) - 1) ** 0.5 > _GROWS)
+    # Steps between neighbours show the scatter even where the line misses them all.
+    steps = abs(np.diff(errors[abs(x).argsort(kind="stable")]))
+    ranks = [steps.argsort(kind="stable").argsort(), np.arange(len(steps))]
+    return bool(np.array(np.corrcoef(ranks))[0, 1] * len(steps) ** 0.5 > _GROWS)
 
 
 def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:
@@ -96,7 +97,7 @@ def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:
     if not rejected or (resistant.scale == 0 and rejected > most_strays):
         return Outliers(far[:rejected])
     few = far[: _apart(t, rejected, _GAP_IN_A_TAIL if _is_skewed_toward(errors, far) else _GAP)]
-    if len(few) and not _grows_with_x(line, few):
+    if len(few) and not _grows_with_x(line, errors, few):
         rest = tested if len(few) == len(far) else _without(line, few)
         if rest is not None and rest[1] < _MATTERS * line.estimate.ssr:
             return Outliers(few, matter=True)
