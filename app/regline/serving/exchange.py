@@ -125,10 +125,11 @@ class Exchange:
             if isinstance(outcome, Reply):
                 return await self._send(outcome)
             estimate = outcome
+        binary = takes.file and size > 0 and _may_be_binary(chunks[0])  # before they are freed
         try:
             await self._answer_in_a_helper(job, chunks, estimate, self._hold(size))
         except HelperDied:
-            if self.started or not (takes.file and chunks and _may_be_binary(chunks[0])):
+            if self.started or not binary:
                 raise
             detail = "The Parquet or Arrow file is damaged: reading it failed. Write it again."
             raise Refusal(BodyCode.UNREADABLE_TABLE, detail) from None
