@@ -123,6 +123,10 @@ class Estimate(NamedTuple):
     def offset(self, x: Array) -> Array:
         return (x - self.pivot) - self.pivot_low
 
+    def unit_variance(self, dx: Array, has_intercept: bool) -> Array:
+        """The variance of the line's height at `dx` from the pivot, in units of s²."""
+        return has_intercept / self.total_weight + dx * dx / self.sxx
+
     def per(self, unit: float) -> "Estimate":
         """The same line, with x counted in a unit that is so many of its own."""
         pivot, pivot_lost = two_quotient(self.pivot, unit)
@@ -320,7 +324,7 @@ def _mend_far_rows(line: Line, far: Indices) -> Line:
     rest = refit(on, line.residuals, far)
     weight = ONE if on.weights is None else on.weights[far]
     dx = rest.offset(on.x[far])
-    variance = on.has_intercept / rest.total_weight + dx * dx / rest.sxx
+    variance = rest.unit_variance(dx, on.has_intercept)
     gap = line.residuals[far] - rest.level - rest.slope * dx
     line.one_minus_h[far] = np.where(rest.constant_x, 0.0, 1 / (1 + weight * variance))
     line.deleted_residuals[far] = np.where(rest.constant_x, np.nan, gap)

@@ -43,9 +43,7 @@ def _without(line: Line, rows: Indices) -> tuple[Array, Array] | None:
     dx = rest.offset(on.x[rows])
     gap = abs(line.y[rows] - rest.level - rest.slope * dx)
     own = 1 if on.weights is None else 1 / on.weights[rows]
-    variance = (
-        (own + on.has_intercept / rest.total_weight + dx * dx / rest.sxx) * rest.ssr / rest.df
-    )
+    variance = (own + rest.unit_variance(dx, on.has_intercept)) * rest.ssr / rest.df
     noise = 4 * (rest.rounding + EPSILON * abs(line.y[rows]))
     return np.where(gap > noise, gap / np.sqrt(variance), 0), rest.ssr
 
