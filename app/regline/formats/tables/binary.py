@@ -11,7 +11,7 @@ import polars as pl
 
 from regline.estimation.errors import invalid
 from regline.formats.tables import metadata, names
-from regline.formats.tables.column import Column
+from regline.formats.tables.column import TEXT_TYPES, Column
 from regline.formats.tables.reading import (
     LABEL_ROLES,
     PREVIEW_ROWS,
@@ -29,13 +29,12 @@ _DAMAGE = (
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, struct.error),
     *(ValueError, TypeError, IndexError, OverflowError, RecursionError),
 )
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _ENDS = 1 << 16
 TIMES = (pl.Date, pl.Datetime, pl.Time)
 
 
 def _is_usable(dtype: pl.DataType) -> bool:
-    return dtype.is_numeric() or dtype in (*_TEXT, *TIMES, pl.Boolean, pl.Null)
+    return dtype.is_numeric() or dtype in (*TEXT_TYPES, *TIMES, pl.Boolean, pl.Null)
 
 
 class _File:
@@ -87,7 +86,7 @@ class _File:
 
 def _text_bytes(cells: pl.Series) -> int:
     """A long entry of a dictionary takes its length again for each row that is worked on."""
-    if cells.dtype not in _TEXT:
+    if cells.dtype not in TEXT_TYPES:
         return 0
     lengths = cells.str.len_bytes() if cells.dtype == pl.String else cells.cat.len_bytes()
     return int(lengths.cast(pl.Int64).sum())
@@ -121,7 +120,7 @@ def read(content: bytes, format: TableFormat, reading: Reading, allow: Allow) ->
     columns = {}
     for role, name in chosen.items():
         cells = frame.get_column(name).alias("cells")
-        if role not in LABEL_ROLES and cells.dtype in _TEXT:
+        if role not in LABEL_ROLES and cells.dtype in TEXT_TYPES:
             cells = cells.cast(pl.String)
         columns[role] = Column(name, cells, markers=reading.markers)
     return columns
@@ -143,7 +142,11 @@ def list_columns(content: bytes, format: TableFormat, reading: Reading, allow: A
     shown = {each.name: _shown(each) for each in file.frame(usable, PREVIEW_ROWS)} if usable else {}
     count = min(map(len, shown.values()), default=0)
     kinds = {
-        name: "date" if dtype in TIMES else names.kind(shown[name]) if dtype in _TEXT else "number"
+        name: "date"
+        if dtype in TIMES
+        else names.kind(shown[name])
+        if dtype in TEXT_TYPES
+        else "number"
         for name, dtype in file.schema.items()
         if name in shown and dtype != pl.Null
     }

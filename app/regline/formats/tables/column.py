@@ -30,6 +30,7 @@ TOTAL = (
 )
 TOTAL_LABEL = rf"(?i)^\W*(?:{TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
 SAMPLE = 20
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ import polars as pl
 
 from regline.estimation.core.arithmetic import Indices
 from regline.estimation.sample import Labels
+from regline.formats.tables.column import TEXT_TYPES
 
 
 class Keys(Sequence[str]):
@@ -37,7 +38,7 @@ class Keys(Sequence[str]):
 def _blank_as_null(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None)
-    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if cells.dtype in TEXT_TYPES:
         label = pl.first()
         return cells.to_frame().select(pl.when(label.cast(pl.String) != "").then(label)).to_series()
     return cells

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from regline.formats.tables.column import TEXT_TYPES
 from regline.formats.tables.reading import TableFormat
 
 _FORMULA = r"^(?:[\t\r]|\s*[-=+@])"
@@ -30,7 +31,7 @@ def _for_csv(name: str, dtype: pl.DataType) -> pl.Expr:
         return column.dt.to_string(
             "%Y-%m-%dT%H:%M:%S%.f" + ("Z" if dtype.time_zone == "UTC" else "%:z")
         )
-    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if dtype not in TEXT_TYPES:
         return column
     text = column.cast(pl.String)
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
