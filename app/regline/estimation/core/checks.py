@@ -147,6 +147,6 @@ def checked_line(sample: Sample, intercept: bool) -> Line:
         raise Degeneracy.TOO_FEW_ROWS.refusal()
     line = fit_line(x, y, weights, intercept)
     refuse_first(check_line(line))
-    if line.estimate.dwarfed and len(filled := fill_values(line)):
+    if len(filled := fill_values(line)):
         raise fill_fault(sample.positions(filled)).refusal()
     return line

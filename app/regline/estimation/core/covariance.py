@@ -70,7 +70,6 @@ class Vcov(NamedTuple):
 
 class Estimator(ABC):
     takes_clusters = needs_clusters = takes_lags = False
-    robust = True
 
     @abstractmethod
     def vcov(self, line: Line, dependence: Dependence) -> Vcov: ...
@@ -87,8 +86,6 @@ class Estimator(ABC):
 
 
 class Classical(Estimator):
-    robust = False
-
     def vcov(self, line: Line, dependence: Dependence) -> Vcov:
         return Vcov(classical_band(line.estimate, line.regressor.has_intercept), line.estimate.df)
 

@@ -146,7 +146,7 @@ def resistant_line(line: Line) -> Resistant | None:
     unit = reach[len(x) // 2] or reach[-1]
     root = np.ones(len(x)) if on.weights is None else np.sqrt(on.weights[rows])
     design = np.array([root, root * (x - x0) / unit][not on.has_intercept :])
-    noise = 8 * EPSILON * np.sort(root * abs(y))[len(y) // 2 :][0]
+    noise = 8 * EPSILON * np.sort(root * abs(y))[len(y) // 2]
     if (found := _mm(design, root * (y - y0), noise)) is None:
         return None
     coefficients, scale = found

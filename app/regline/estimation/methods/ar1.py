@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regline.estimation.core import series
-from regline.estimation.core.arithmetic import NAN, YES, Array, dot, quietly
+from regline.estimation.core.arithmetic import NAN, YES, ZERO, Array, dot, quietly
 from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import Covariance, Dependence
 from regline.estimation.core.ols import Line, fit_line
@@ -77,9 +77,9 @@ def _correction(ols: Line, rho: Array) -> Line:
 
 def _iterate(ols: Line) -> tuple[Line, Array, Array, int, bool]:
     """The last correction, the residuals after it, ρ, the rounds, and whether ρ had settled."""
-    residuals, rho, rounds, settled = ols.residuals, NAN, 0, False
+    residuals, rho, rounds, settled = ols.residuals, ZERO, 0, False
     while not settled and rounds < MAX_ROUNDS:
-        previous, rho, rounds = rho if rounds else 0.0, _rho(residuals), rounds + 1
+        previous, rho, rounds = rho, _rho(residuals), rounds + 1
         step = _correction(ols, rho)
         residuals = ols.residuals - step.estimate.intercept - step.estimate.slope * ols.regressor.dx
         settled = bool(abs(rho - previous) <= TOLERANCE)
