@@ -95,3 +95,10 @@ def exact_jackknife(x, y, weights=None, parts=None, intercept=True):
         return [v, math.sqrt(mean / (whole * whole / w).sum()), float(mean * mean / variance)]
 
     return moments
+
+
+def flat(value, path=""):
+    if isinstance(value, dict | list):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {k: v for key, item in items for k, v in flat(item, f"{path}/{key}").items()}
+    return {path: value}

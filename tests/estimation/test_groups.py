@@ -12,14 +12,7 @@ from regline.estimation.methods.groups import fit_groups
 from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Sample
 from regline.formats.json.encoding import encode
-from tests.oracles import close
-
-
-def flat(value, path=""):
-    if isinstance(value, dict | list):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
-        return {k: v for key, item in items for k, v in flat(item, f"{path}/{key}").items()}
-    return {path: value}
+from tests.oracles import close, flat
 
 
 def assert_same(ours, theirs, tolerance):
@@ -122,9 +115,9 @@ def test_with_predictions_and_calibration(seed):
 
 
 @pytest.mark.parametrize("timed", [False, True])
-@pytest.mark.parametrize("rows_at_once", [100, 10**6])
-def test_series_of_which_only_some_are_correlated(monkeypatch, timed, rows_at_once):
-    monkeypatch.setattr("regline.estimation.methods.groups._ROWS_AT_ONCE", rows_at_once)
+@pytest.mark.parametrize("long", [300, 10**6])
+def test_series_of_which_only_some_are_correlated(monkeypatch, timed, long):
+    monkeypatch.setattr("regline.estimation.core.lazy.LONG", long)
     rng = np.random.default_rng(0)
     labels = rng.permutation(np.repeat(np.arange(9), [5, 20, 20, 33, 50, 64, 90, 200, 301]))
     x = np.arange(len(labels)) * 1.0

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regline.estimation.axis import Axis, TimeUnit, Transform, microseconds
-from regline.estimation.core.arithmetic import NO_ROWS, Array, Flags, Indices, quietly
+from regline.estimation.core import lazy
+from regline.estimation.core.arithmetic import NO_ROWS, Array, Flags, Indices, dot, quietly
+from regline.estimation.core.lazy import Lazy
 from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Refusal, invalid
 from regline.estimation.inputs import (
     LARGEST,
@@ -83,6 +85,9 @@ class Sample:
 
     `x` and `y` hold what the line is fitted to. Dates stay whole microseconds, so that none of
     their digits is lost, and `x_scale` of those make one of the axis's units.
+
+    A long sample that is `lean` gives the same answers in a fifth of the memory, and in two or
+    three times as long.
     """
 
     @quietly
@@ -100,7 +105,11 @@ class Sample:
         x_transform: str | None = None,
         y_transform: str | None = None,
         variance_power: float | None = None,
+        lean: bool = False,
     ) -> None:
+        def column(name: str, values: ArrayLike) -> Array:
+            return lazy.long(as_numbers(name, values)) if lean else as_numbers(name, values)
+
         unit = None if time_unit is None else as_choice("time_unit", TimeUnit, time_unit)
         self.x_scale = 1.0
         if getattr(getattr(x, "dtype", None), "kind", None) == "M":
@@ -109,14 +118,14 @@ class Sample:
         self.x_axis = Axis(x_name, unit, _transform("x_transform", x_transform))
         self.y_axis = Axis(y_name, None, _transform("y_transform", y_transform))
         _require_compatible(self.x_axis, weights is not None, variance_power)
-        plain_x, plain_y = as_numbers("x", x), as_numbers("y", y)
+        plain_x, plain_y = column("x", x), column("y", y)
         self.x, self.y = self.x_axis.measured(plain_x), self.y_axis.measured(plain_y)
-        self.weights = None if weights is None else as_numbers("weights", weights)
+        self.weights = None if weights is None else column("weights", weights)
         self.clusters = clusters
         self.drop_missing = drop_missing
         self.variance_power = variance_power
-        for name, column in (("y", self.y), ("weights", self.weights), ("clusters", clusters)):
-            require_length(name, column, len(self.x), "x" if self.x_scale == 1 else "times")
+        for name, values in (("y", self.y), ("weights", self.weights), ("clusters", clusters)):
+            require_length(name, values, len(self.x), "x" if self.x_scale == 1 else "times")
 
         self._plain = {"x": plain_x, "y": plain_y, "weights": self.weights}
         self.incomplete = self.weightless = NO_ROWS
@@ -126,7 +135,7 @@ class Sample:
         that is every row as it was sent."""
         self.faults: list[RowFault] = []
         # A NaN in either column spoils the product, which is the quickest way to look for one.
-        if weights is not None or variance_power or not math.isfinite(self.x.dot(self.y)):
+        if weights is not None or variance_power or not math.isfinite(dot(self.x, self.y)):
             self._find_rows_that_count(plain_x, plain_y)
         if unit:
             self._put_in_time_order()
@@ -161,7 +170,7 @@ class Sample:
     def _put_in_time_order(self) -> None:
         times = self.x if self.counted is None else self.x[self.counted]
         if (times[1:] < times[:-1]).any():
-            self.counted = self.positions(times.argsort(kind="stable"))
+            self.counted = self.positions(np.argsort(times, kind="stable"))
 
     def take(self, rows: Indices) -> tuple[Array, Array, Array | None]:
         weights = None if self.weights is None else self.weights.take(rows)
@@ -173,7 +182,13 @@ class Sample:
             raise self.refuse_missing(MISSING.format(self.incomplete[0]))
         if self.faults:
             raise self.faults[0].refusal()
-        return (self.x, self.y, self.weights) if self.counted is None else self.take(self.counted)
+        x, y, weights = self.x, self.y, self.weights
+        if self.counted is not None:
+            x, y, weights = self.take(self.counted)
+        if isinstance(x, Lazy):
+            x, y = lazy.held_if_roomy(x), lazy.held_if_roomy(y)
+            weights = None if weights is None else lazy.held_if_roomy(weights)
+        return x, y, weights
 
     def refuse_missing(self, detail: str) -> Refusal:
         refusal = Refusal(ErrorCode.MISSING_VALUE, detail)
@@ -192,9 +207,9 @@ class Sample:
     def line_up(self, values: Array) -> Array:
         """Values along `columns()`, spread along the input with NaN between."""
         if self.counted is None:
-            return values
+            return np.asarray(values)
         lined_up = np.full(len(self.x), np.nan)
-        lined_up[self.counted] = values
+        lazy.put(lined_up, self.counted, values)
         return lined_up
 
     def warnings(self) -> list[ResultWarning]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,13 @@ from regline.estimation.diagnostics.assumptions import Verdict, if_replicated, r
 from regline.estimation.diagnostics.diagnosis import Examination, examine
 from regline.estimation.methods.equation import equation
 from regline.estimation.methods.fit import fit_whole
+from regline.estimation.methods.prediction import measure, new_x
 from regline.estimation.options import Options
 from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
 from regline.formats.text import printable
 
+VALUES_SHOWN = 50
 _ONE_PERCENT = math.log(1.01)
 
 
@@ -28,6 +31,19 @@ def figure(value: Real | None, digits: int = 6) -> str:
 
 def _percent(log_change: Array) -> str:
     return figure(100 * np.expm1(log_change), 3) + "%"
+
+
+def _with_few_values(options: Options, sample: Sample) -> Options:
+    """All values to predict or calibrate at are checked, but only those shown are worked out."""
+    if options.at is not None or options.at_times is not None:
+        new_x(sample.x_axis._replace(name="x"), options.at, options.at_times, ("at", "at_times"))
+    if options.at_y is not None:
+        measure(sample.y_axis._replace(name="y"), "at_y", options.at_y)
+    at, at_times, at_y = (
+        None if values is None else np.asarray(values)[:VALUES_SHOWN]
+        for values in (options.at, options.at_times, options.at_y)
+    )
+    return replace(options, at=at, at_times=at_times, at_y=at_y)
 
 
 class Analysis(NamedTuple):
@@ -44,7 +60,9 @@ class Analysis(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, options: Options, longest_name: int = 1000) -> "Analysis":
-        answer, line, reduced = fit_whole(sample, options, with_rows=False)
+        answer, line, reduced = fit_whole(
+            sample, _with_few_values(options, sample), with_rows=False
+        )
         ordered = True if options.estimator.takes_lags else options.ordered  # lags imply a series
         checks = examine(sample, line, ordered, per_row=False)
         x, y = (

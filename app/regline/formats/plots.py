@@ -16,7 +16,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from regline.estimation.axis import Axis
-from regline.estimation.core.arithmetic import ZERO, Array, Indices, quietly
+from regline.estimation.core import lazy
+from regline.estimation.core.arithmetic import ONE, ZERO, Array, Flags, Indices, quietly
+from regline.estimation.core.layout import Layout, Parts
 from regline.estimation.diagnostics.assumptions import Verdict
 from regline.estimation.diagnostics.influence import INFLUENTIAL, cooks_contour, normal_scores
 from regline.estimation.methods.prediction import bands
@@ -71,11 +73,14 @@ def _log_scale(ruler: Ruler, decades: float) -> None:
 
 def _scale(axes: Axes, side: str, axis: Axis, values: Array, narrow: bool) -> _Scale:
     """Dates for a time, a log axis for a log, and otherwise numbers."""
-    ruler, low, span = axes.xaxis if side == "x" else axes.yaxis, values.min(), np.ptp(values)
+    ruler, low = axes.xaxis if side == "x" else axes.yaxis, values.min()
+    span = values.max() - low
     if axis.transform and abs(values).max() < 300:
         axes.set(**{f"{side}scale": "log"})
         _log_scale(ruler, span / np.log(10))
-        return _Scale(lambda v: np.exp(np.clip(v, -600, 600)), f"{axis.name} (log scale)")
+        return _Scale(
+            lambda v: np.exp(lazy.each(np.clip, v, -600, 600)), f"{axis.name} (log scale)"
+        )
     if axis.unit:
         days = axis.unit.microseconds / _DAY
         # Within the years 1000 to 9000, and far enough apart for a date to tell them apart.
@@ -105,18 +110,25 @@ class _Scene:
     def x_scale(self) -> _Scale:
         return _scale(self.axes, "x", self.analysis.x, self.x, self.narrow)
 
-    def _unusual(self) -> Indices:
+    def _unusual(self, shown: Flags) -> Indices:
         """The rows that a check names: those that matter first, then the most influential."""
         checks = self.analysis.checks
-        rows = np.unique(np.concatenate([*checks.unusual, checks.rows.outlying]))
-        harmless = ~np.isin(rows, checks.unusual.harmful)
-        return rows[np.lexsort((-checks.rows.influence.cooks_distance[rows], harmless))]
+        named, harmful = np.zeros((2, len(self.x)), bool)
+        for rows in (*checks.unusual, checks.rows.outlying):
+            named[rows] = True
+        harmful[checks.unusual.harmful] = True
+        distance = checks.rows.influence.cooks_distance
+        ranked = (
+            rows[np.argsort(-distance[rows], kind="stable")[:_ROWS_MARKED]]
+            for rows in (np.flatnonzero(shown & each) for each in (harmful, named & ~harmful))
+        )
+        return np.concatenate(list(ranked))[:_ROWS_MARKED]
 
     def scatter(self, x: Array, y: Array) -> None:
         """The rows, with the unusual ones ringed and the most unusual numbered."""
-        axes, shown, unusual = self.axes, np.isfinite(x) & np.isfinite(y), self._unusual()
-        _points(axes, x[shown], y[shown])
-        marked = unusual[shown[unusual]][:_ROWS_MARKED]
+        axes, shown = self.axes, np.isfinite(x) & np.isfinite(y)
+        _points(axes, *((x, y) if shown.all() else lazy.take_all((x, y), np.flatnonzero(shown))))
+        marked = self._unusual(shown)
         if len(marked):
             ring = partial(axes.scatter, facecolors="none", edgecolors=_ORANGE, linewidths=1.4)
             ring(x[marked], y[marked], s=90, label="outlying or influential", zorder=4)
@@ -142,7 +154,8 @@ class _Scene:
 
 def _cells(values: Array, scale: str) -> Indices:
     values = np.log(values) if scale == "log" else values
-    cells: Indices = ((values - values.min()) * (_GRID / (np.ptp(values) or 1))).astype(np.intp)
+    low = values.min()
+    cells: Indices = ((values - low) * (_GRID / ((values.max() - low) or 1))).astype(np.intp)
     return cells
 
 
@@ -153,13 +166,11 @@ def _points(axes: Axes, x: Array, y: Array) -> None:
         return
     # One real point for each occupied cell, darker where it stands for more. Unlike a random
     # subsample, this cannot lose an outlier.
-    cell = _cells(x, axes.get_xscale()) * (_GRID + 1) + _cells(y, axes.get_yscale())
-    counts = np.bincount(cell)
-    member = np.empty(len(counts), np.intp)
-    member[cell] = np.arange(len(cell))
-    occupied = np.flatnonzero(counts)
-    occupied = occupied[counts[occupied].argsort()]
-    rows, shade = member[occupied], np.log(counts[occupied])
+    cells = _cells(x, axes.get_xscale()) * (_GRID + 1) + _cells(y, axes.get_yscale())
+    parts = Parts.of(lazy.held_if_roomy(cells), Layout(len(x)))
+    counts = np.asarray(parts.sums(ONE)[0])
+    occupied = counts.argsort()
+    rows, shade = parts.members(occupied), np.log(counts[occupied])
     dots = partial(axes.scatter, s=12, linewidths=0, rasterized=True, zorder=2)
     dots(x[rows], y[rows], c=shade, cmap=_DENSITY, vmin=0, vmax=max(shade[-1], 1))
 

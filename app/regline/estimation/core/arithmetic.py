@@ -11,6 +11,9 @@ from typing import ParamSpec, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from regline.estimation.core import lazy
+from regline.estimation.core.lazy import Lazy, by_block
+
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -24,8 +27,6 @@ NAN, ZERO, ONE = cast(list[Array], list(np.array([np.nan, 0, 1])))
 """As numpy scalars, which do not raise on a division by zero."""
 NO, YES = cast(list[Flags], [np.False_, np.True_])
 NO_ROWS: Indices = np.empty(0, np.intp)
-CACHE_CELLS = 16_384
-"""How many doubles to work on at once, so that the temporaries stay in the cache."""
 
 _SPLITTER = 2.0**27 + 1
 _SHORT = 512
@@ -47,12 +48,16 @@ def real(value: Real | Whole) -> Array:
 
 def total(values: Array) -> Array:
     # BLAS is quickest, but its error grows with the length; numpy's own sum is pairwise.
+    if isinstance(values, Lazy):
+        values = by_block(total, values)
     n = len(values)
-    summed: Array = np.add.reduce(values) if n > _SHORT else _ONES[:n].dot(values)
-    return summed
+    result: Array = np.add.reduce(values) if n > _SHORT else _ONES[:n].dot(values)
+    return result
 
 
 def dot(a: Array, b: Array) -> Array:
+    if isinstance(a, Lazy) or isinstance(b, Lazy):
+        return total(by_block(dot, a, b))
     if len(a) <= _SHORT:
         products: Array = a.dot(b) if a.ndim == 1 else np.vecdot(a.T, b.T)
         return products
@@ -133,11 +138,6 @@ def exact_gap(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
 
 
 def exact_gaps(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
-    """`exact_gap` for every row, a block at a time where they share one line."""
-    if len(x) <= CACHE_CELLS or isinstance(slope, np.ndarray):
-        return exact_gap(x, y, intercept, slope)
-    gaps = np.empty_like(y)
-    for start in range(0, len(x), CACHE_CELLS):
-        block = slice(start, start + CACHE_CELLS)
-        gaps[block] = exact_gap(x[block], y[block], intercept, slope)
-    return gaps
+    """`exact_gap` for every row. Its steps are many, so long columns go a block at a time."""
+    gaps = lazy.each(exact_gap, lazy.long(x), y, intercept, slope)
+    return lazy.held(gaps) if isinstance(x, Lazy) else np.asarray(gaps)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core import jackknife, series
+from regline.estimation.core import jackknife, lazy, series
 from regline.estimation.core.arithmetic import NO, Array, Flags, Indices, choose, real
 from regline.estimation.core.band import Band, band_of_scores, classical_band
 from regline.estimation.core.jackknife import Adjustment, row_band
@@ -125,7 +125,7 @@ class Cluster(Estimator):
         assert clusters is not None
         count = clusters.layout.sizes
         factor = real(count) / (count - 1) * (estimate.n - 1) / estimate.df
-        level, slope = (clusters.sums(on * line.residuals) for on in (line.on_level, line.on_slope))
+        level, slope = clusters.sums(line.on_level * line.residuals, line.on_slope * line.residuals)
         return Vcov(band_of_scores(level, slope, clusters.layout, factor, estimate), count - 1)
 
     def name(self, vcov: Vcov) -> str:
@@ -160,8 +160,7 @@ class NeweyWest(Estimator):
 
         def window_sums(scores: Array) -> Array:
             running, unit = rows.running(scores)
-            sums: Array = (running[ends] - running[starts]) * windows.spread(unit)
-            return sums
+            return (lazy.take(running, ends) - lazy.take(running, starts)) * windows.spread(unit)
 
         level, slope = (window_sums(on * line.residuals) for on in (line.on_level, line.on_slope))
         factor = real(estimate.n) / estimate.df / (lags + 1)

@@ -14,10 +14,12 @@ the constant first.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
     NAN,
     ONE,
@@ -99,9 +101,9 @@ class Jackknife(NamedTuple):
     """The rows of any part that alone sets the slope."""
 
 
-def _dots(columns: Sequence[Array], layout: Layout) -> list[Array]:
+def _dots(layout: Layout, p: Array, q: Array, r: Array) -> list[Array]:
     """The six dot products of three columns."""
-    (p, q, r), dot = columns, layout.quick_dot
+    dot = layout.quick_dot
     return [dot(p, p), dot(p, q), dot(p, r), dot(q, q), dot(q, r), dot(r, r)]
 
 
@@ -123,9 +125,10 @@ def _shifted(polynomial: Polynomial, origin: Array) -> Polynomial:
     return terms
 
 
-def _sums(n: Sequence[Array], squares: Sequence[Array], layout: Layout) -> list[Array]:
-    """Over the parts: the entries of N, their products, and the products of those of N²."""
-    return [*map(layout.total, n), *_dots(n, layout), *_dots(squares, layout)]
+def _sums(layout: Layout, *entries: Array) -> list[Array]:
+    """Over the parts: the three entries of N, their products, and the products of those of N²."""
+    n, squares = entries[:3], entries[3:]
+    return [*map(layout.total, n), *_dots(layout, *n), *_dots(layout, *squares)]
 
 
 def _moments(sums: Sequence[Array]) -> tuple[Polynomial, Polynomial]:
@@ -167,15 +170,22 @@ def _with_far_parts(
     tilt = (u - away) * on_slope
     own = [on_level + (u - away) * tilt - 1 - u * u, tilt - u, on_slope - 1]
     # m is m[0] + m[2]·u along the constant, and m[1] + m[3]·u along x.
-    far_m = np.array([on_level - away * tilt - 1, tilt - u, -away * on_slope, on_slope - 1])
-    u = layout.spread(centre)
-    m = np.array([n.level + u * n.cross, n.cross + u * n.slope, n.cross, n.slope])
-    m[:, parts] = far_m / 2**0.5  # a pair of far parts is met from both of its sides
-    others, pairs = layout.others(parts)
-    a, b = far_m.repeat(pairs.sizes, axis=1), m[:, others]
-    middle = (a[0] * b[2] + a[1] * b[3] + a[2] * b[0] + a[3] * b[1]) / 2
-    ends = a[0] * b[0] + a[1] * b[1], a[2] * b[2] + a[3] * b[3]
-    cross = _squared(*_dots([ends[0], middle, ends[1]], pairs))
+    far_m = [on_level - away * tilt - 1, tilt - u, -away * on_slope, on_slope - 1]
+    u, n = layout.spread(centre), _Matrices(*map(lazy.long, n))
+    m = [n.level + u * n.cross, n.cross + u * n.slope, +n.cross, +n.slope]
+    for of_all, of_far in zip(m, far_m, strict=True):
+        of_all[parts] = of_far / 2**0.5  # a pair of far parts is met from both of its sides
+
+    def with_others(which: Indices, others: Indices, pairs: Layout) -> Sequence[Array]:
+        a, b = (
+            [pairs.spread(each[which]) for each in far_m],
+            [lazy.take(each, others) for each in m],
+        )
+        middle = (a[0] * b[2] + a[1] * b[3] + a[2] * b[0] + a[3] * b[1]) / 2
+        ends = a[0] * b[0] + a[1] * b[1], a[2] * b[2] + a[3] * b[3]
+        return pairs.summed(_dots, ends[0], middle, ends[1])
+
+    cross = _squared(*layout.without(parts, with_others))
     added = (
         [own[0], 2 * own[1], own[2]],
         [square + 2 * pair for square, pair in zip(_square(*own), cross, strict=True)],
@@ -199,19 +209,17 @@ def _unit(line: Line) -> Array:
     return (line.estimate.sxx / line.estimate.total_weight) ** 0.5
 
 
-def _row_matrices(line: Line, rows: slice) -> tuple[_Matrices, list[Array]]:
+def _row_matrices(line: Line) -> tuple[_Matrices, _Matrices]:
     """N and N² of single rows, whose M has rank 1. A far row gets 0."""
     on = line.regressor
-    one_minus_h = line.one_minus_h[rows]
-    inverse = 1 / one_minus_h
+    inverse = 1 / lazy.long(line.one_minus_h)  # which keeps a long sample's steps in the cache
     if len(line.far):
-        inverse[one_minus_h < 1 - HIGH_LEVERAGE] = 0
-    on_level = line.on_level[rows] if isinstance(line.on_level, np.ndarray) else line.on_level
-    on_slope = line.on_slope[rows] * inverse
+        inverse[line.one_minus_h < 1 - HIGH_LEVERAGE] = 0
+    on_slope = line.on_slope * inverse
     cross = on_slope * on.layout.spread(_unit(line) if on.has_intercept else ZERO)
-    n = _Matrices(on_level * inverse, cross, on_slope * on.dx[rows])
+    n = _Matrices(line.on_level * inverse, cross, on_slope * on.dx)
     trace = n.level + n.slope
-    return n, [n.level * trace, n.cross * trace, n.slope * trace]
+    return n, _Matrices(n.level * trace, n.cross * trace, n.slope * trace)
 
 
 def row_band(line: Line, residuals: Array, factor: Real = 1.0) -> Band:
@@ -221,12 +229,10 @@ def row_band(line: Line, residuals: Array, factor: Real = 1.0) -> Band:
 
 
 def over_rows(line: Line) -> Jackknife:
-    layout = line.regressor.layout
-    blocks = [_sums(*_row_matrices(line, rows), layout) for rows in layout.blocks()]
-    sums = blocks[0] if len(blocks) == 1 else list(np.sum(blocks, axis=0))
-    centre, (mean, variance) = ZERO, _moments(sums)
+    layout, (n, squares) = line.regressor.layout, _row_matrices(line)
+    centre, (mean, variance) = ZERO, _moments(layout.summed(_sums, *n, *squares))
     if line.without_far is not None:
-        n, far = _row_matrices(line, slice(None))[0], _Far(line.far, line.without_far)
+        far = _Far(line.far, line.without_far)
         centre, mean, variance = _with_far_parts((mean, variance), n, far, layout, line.estimate)
     band = row_band(line, line.deleted_residuals)
     return Jackknife(band, _adjustment(line, centre, mean, variance))
@@ -235,8 +241,11 @@ def over_rows(line: Line) -> Jackknife:
 def over_parts(line: Line, parts: Parts) -> Jackknife:
     on, layout = line.regressor, parts.layout
     unit = layout.spread(_unit(line))
-    m_level, m_slope = parts.sums(line.on_level), parts.sums(line.on_slope * on.dx)
-    m_cross = parts.sums(line.on_slope) * unit * on.has_intercept
+    pulls = line.on_level, line.on_slope
+    m_level, m_cross, m_slope, level_score, slope_score = parts.sums(
+        *pulls, line.on_slope * on.dx, *(pull * line.residuals for pull in pulls)
+    )
+    m_cross, slope_score = m_cross * unit * on.has_intercept, slope_score * unit
     determinant = m_level * m_slope - m_cross * m_cross
     far = np.flatnonzero((m_level + m_slope > HIGH_LEVERAGE) & layout.spread(layout.sizes > 1))
     inverse = 1 / (1 - m_level - m_slope + determinant)
@@ -245,23 +254,21 @@ def over_parts(line: Line, parts: Parts) -> Jackknife:
         (m_level - determinant) * inverse, m_cross * inverse, (m_slope - determinant) * inverse
     )
     squares = _Matrices(level**2 + cross**2, cross * (level + slope), slope**2 + cross**2)
-    centre, (mean, variance) = ZERO, _moments(_sums(n, squares, layout))
+    centre, (mean, variance) = ZERO, _moments(layout.summed(_sums, *n, *squares))
 
-    level_score = parts.sums(line.on_level * line.residuals)
-    slope_score = parts.sums(line.on_slope * line.residuals) * unit
     level_shift = level_score + level * level_score + cross * slope_score
     slope_shift = (slope_score + cross * level_score + slope * slope_score) / unit
     pivotal = None
     if len(far):
-        member = np.empty(len(level), np.intp)
-        member[parts.codes] = np.arange(len(parts.codes))
-        rest = refit(on, line.residuals, member[far], parts.codes)
+        rest = refit(on, line.residuals, parts.members(far), parts.codes)
         run = rest.offset(layout.at(on.pivot, far)) + layout.at(on.pivot_low, far)
         slope_shift[far] = choose(rest.constant_x, NAN, rest.slope)
         level_shift[far] = rest.level + slope_shift[far] * run
         centre, mean, variance = _with_far_parts(
             (mean, variance), n, _Far(far, rest), layout, line.estimate
         )
-        pivotal = np.flatnonzero(np.isin(parts.codes, far[rest.constant_x]))
+        pivotal = np.flatnonzero(
+            lazy.each(partial(np.isin, test_elements=far[rest.constant_x]), parts.codes)
+        )
     band = band_of_scores(level_shift, slope_shift, layout, ONE, line.estimate)
     return Jackknife(band, _adjustment(line, centre, mean, variance), pivotal)

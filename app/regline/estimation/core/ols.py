@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
     EPSILON,
     NAN,
@@ -56,6 +57,10 @@ class Regressor:
         self.pivot, self.pivot_low, self.dx = self.centre(x) if intercept else (ZERO, ZERO, x)
         self.weighted_dx = weigh(self.dx, weights)
         self.sxx = layout.dot(self.weighted_dx, self.dx)
+
+    def among(self, rows: Indices, layout: Layout | None = None) -> "Regressor":
+        weights = None if self.weights is None else lazy.take(self.weights, rows)
+        return Regressor(lazy.take(self.x, rows), weights, self.has_intercept, layout)
 
     def mean(self, values: Array) -> Array:
         if self.weights is None:
@@ -151,13 +156,13 @@ def _exact_total(values: Array, low_parts: Array, layout: Layout) -> Array:
 
 def _exact_steps(on: Regressor, y: Array, intercept: Array, slope: Array) -> tuple[Array, Array]:
     """The level and slope of the gaps to a line, where huge gaps cancel in both sums."""
-    layout, spread = on.layout, on.layout.spread
-    product, product_lost = two_product(on.x, -spread(slope))
+    layout, spread, x = on.layout, on.layout.spread, lazy.long(on.x)
+    product, product_lost = two_product(x, -spread(slope))
     difference, difference_lost = two_sum(y, product)
     gap, gap_lost = two_sum(difference, -spread(intercept))
     score, score_low = two_product(gap, ONE if on.weights is None else on.weights)
     score_low += weigh(gap_lost + difference_lost + product_lost, on.weights)
-    run, run_low = two_sum(on.x, -spread(on.pivot))
+    run, run_low = two_sum(x, -spread(on.pivot))
     moment, moment_low = two_product(run, score)
     moment_low += run * score_low + run_low * score
     level_sum = _exact_total(score, score_low, layout) * on.has_intercept
@@ -252,9 +257,11 @@ def _settle_perfect_fit(
 
 def refit(on: Regressor, y: Array, rows: Indices, codes: Indices | None = None) -> Estimate:
     """For each of the rows, the line of its sample without it or, with codes, without its part."""
-    others, layout = on.layout.others(rows, codes)
-    weights = None if on.weights is None else on.weights[others]
-    rest = solve(Regressor(on.x[others], weights, on.has_intercept, layout), y[others])[0]
+
+    def fit_rest(_: Indices, others: Indices, layout: Layout) -> Estimate:
+        return solve(on.among(others, layout), lazy.take(y, others))[0]
+
+    rest = Estimate(*on.layout.without(rows, fit_rest, codes))  # type: ignore[arg-type]
     # A spread whose square underflows beside the whole sample's is none.
     return rest._replace(
         constant_x=rest.constant_x | (rest.sxx <= _NO_SPREAD * on.layout.at(on.sxx, rows))

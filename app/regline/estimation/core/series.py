@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
     NO,
     YES,
@@ -38,7 +39,7 @@ def is_series(line: Line, ordered: bool | None, timed: bool) -> Flags:
     first, last = x[layout.starts], x[layout.starts + layout.sizes - 1]
     if not anywhere(abs(last - first) == estimate.x_max - estimate.x_min):
         return NO
-    steps = np.diff(x, prepend=0) * layout.spread(np.sign(last - first))
+    steps = (x - lazy.previous(x)) * layout.spread(np.sign(last - first))
     steps[layout.starts] = 1
     return layout.bounds(steps)[0] > 0
 
@@ -90,7 +91,8 @@ def _share_errors(residuals: Array, sums: Array, instants: Parts, ssr: Array) ->
     """Whether the rows of one instant are correlated, by the products of their residuals."""
     layout, squares = instants.layout, residuals * residuals
     products = layout.dot(sums, sums) - ssr
-    variance = 2 * layout.total(instants.sums(squares) ** 2 - instants.sums(squares * squares))
+    of_squares, of_fourth_powers = instants.sums(squares, squares * squares)
+    variance = 2 * layout.total(of_squares**2 - of_fourth_powers)
     enough = layout.sizes >= _FEWEST_STRETCHES
     return (products > _AT_FIRST * variance**0.5) & (variance > 0) & enough
 
@@ -111,8 +113,8 @@ def stretches(line: Line, series: Flags, timed: bool) -> Stretches:
     series = series & ~line.estimate.perfect
     values, layout, instants = residuals, rows, None
     if timed and (x[1:] == x[:-1]).any():
-        instants = Parts.starting_at(x != np.roll(x, 1), rows)
-        values, layout = instants.sums(residuals), instants.layout
+        instants = Parts.starting_at(x != lazy.previous(x), rows)
+        (values,), layout = instants.sums(residuals), instants.layout
     count, wanders = _stretch_count(values, layout)
     if instants is not None:
         shared = _share_errors(residuals, values, instants, line.estimate.ssr)
@@ -122,6 +124,6 @@ def stretches(line: Line, series: Flags, timed: bool) -> Stretches:
         return Stretches(None, NO, wanders & series)
     stretch = (2 * layout.steps() + 1) * layout.spread(count) // layout.spread(2 * layout.sizes)
     if instants is not None:
-        stretch = stretch[instants.codes]
-    firsts = (stretch != np.roll(stretch, 1)) | rows.spread(~correlated)
+        stretch = lazy.take(stretch, instants.codes)
+    firsts = (stretch != lazy.previous(stretch)) | rows.spread(~correlated)
     return Stretches(Parts.starting_at(firsts, rows), correlated, wanders & series)

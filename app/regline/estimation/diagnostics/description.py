@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import ZERO, Array, dot, quietly, real
 from regline.estimation.core.checks import check_columns, refuse_first
 from regline.estimation.core.ols import Regressor, correlation, solve
@@ -129,10 +130,11 @@ def _variable(ordered: Array, probabilities: Sequence[float], unit: float = 1.0)
 def _conditional_means(
     x: Array, y: Array, ordered_x: Array, unit: float
 ) -> list[ConditionalMean] | None:
-    steps = np.flatnonzero(ordered_x[1:] != ordered_x[:-1])
-    if len(steps) >= MAX_CLASSES:
+    steps = ordered_x[1:] != ordered_x[:-1]
+    if np.count_nonzero(steps) >= MAX_CLASSES:
         return None
-    classes = ((value / unit, y[x == value]) for value in (*ordered_x[steps], ordered_x[-1]))
+    values = *ordered_x[np.flatnonzero(steps)], ordered_x[-1]
+    classes = ((value / unit, lazy.held_if_roomy(y[x == value])) for value in values)
     return [ConditionalMean(value, len(rows), *mean_std(rows)[:2]) for value, rows in classes]
 
 
@@ -146,8 +148,11 @@ def describe(sample: Sample, probabilities: Sequence[float] = PROBABILITIES) -> 
         raise Refusal(ErrorCode.TOO_FEW_OBSERVATIONS, "There is no complete row. Send at least 1.")
     line = solve(Regressor(x, None, intercept=True), y)[0]
     refuse_first(check_columns(line.x_min, line.x_max, line.y_min, line.y_max))
-    line, ordered_x = line.per(unit), np.sort(x)
-    classes = _conditional_means(x, y, ordered_x, unit)
+    line, of_y, ordered_x = line.per(unit), _variable(np.sort(y), probabilities), np.sort(x)
+    of_x, classes = (
+        _variable(ordered_x, probabilities, unit),
+        _conditional_means(x, y, ordered_x, unit),
+    )
 
     warnings = sample.warnings()
     if line.constant_x or line.constant_y:
@@ -155,7 +160,6 @@ def describe(sample: Sample, probabilities: Sequence[float] = PROBABILITIES) -> 
         warnings.append(undefined(message))
     if any(each.n == 1 for each in classes or ()):
         warnings.append(undefined("A single row has no standard deviation or covariance."))
-    of_x, of_y = _variable(ordered_x, probabilities, unit), _variable(np.sort(y), probabilities)
     sxx, sxy = (ZERO, ZERO) if line.constant_x else (line.sxx, line.slope * line.sxx)
     syy = ZERO if line.constant_y else of_y.std**2 * (n - 1)
     return Description(

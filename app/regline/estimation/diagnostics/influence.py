@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import NAN, Array, Indices, real
 from regline.estimation.core.ols import Line, refit
 from regline.estimation.core.student import critical_t
@@ -50,11 +51,11 @@ def _deleted_ssr(line: Line, shares: Array) -> Array:
 def _measure(line: Line) -> Influence:
     """The measures along the rows of the fit; infinite for a row that alone is off a line."""
     estimate, n, df = line.estimate, len(line.y), line.estimate.df
-    h = np.ones(n) if df == 0 else line.leverage()
+    h = np.full_like(line.y, 1) if df == 0 else line.leverage()
     # The deleted residual, scaled to the variance of an error of weight 1.
     standard = line.scaled_residuals() / np.sqrt(line.one_minus_h)
     if estimate.perfect or df == 0:
-        standard = np.full(n, NAN)
+        standard = np.full_like(line.y, NAN)
     shares = standard * standard
     deleted_s = np.sqrt(_deleted_ssr(line, shares) / (df - 1)) if df > 1 else NAN
     studentized, odds = standard / deleted_s, h / line.one_minus_h
@@ -95,8 +96,6 @@ def normal_scores(values: Array) -> Array:
     """The normal quantile that each value's rank stands for, as in R's qqnorm."""
     n = int(np.count_nonzero(values == values))
     offset = 3 / 8 if n <= 10 else 1 / 2
-    scores = np.full(len(values), NAN)
-    scores[values.argsort()[:n]] = special.ndtri(
-        (np.arange(1, n + 1) - offset) / (n + 1 - 2 * offset)
-    )
-    return scores
+    ranks = lazy.inverse(np.argsort(values))
+    scores: Array = special.ndtri((ranks + 1 - offset) / (n + 1 - 2 * offset))
+    return np.where(ranks < n, scores, NAN)

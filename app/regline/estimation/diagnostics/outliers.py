@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import EPSILON, NO_ROWS, Array, Indices
-from regline.estimation.core.ols import Line, Regressor, solve
+from regline.estimation.core import lazy
+from regline.estimation.core.arithmetic import EPSILON, NO_ROWS, Array, Indices, total
+from regline.estimation.core.ols import Line, solve
 from regline.estimation.core.student import critical_t
 from regline.estimation.diagnostics.description import mean_std, shape
 from regline.estimation.diagnostics.influence import LEVEL
-from regline.estimation.diagnostics.resistant import Resistant
+from regline.estimation.diagnostics.resistant import Resistant, subsample
 
 _FAR = 3
 """In scales from the resistant line."""
@@ -21,6 +22,7 @@ _SKEWED, _GROWS = 1.28, 2.6
 _FAR_IN_PROPORTION = 7
 """In medians of the relative error: nearly five standard deviations."""
 _OFF_AN_EXACT_LINE = 0.1
+_ROWS_TO_SEE_GROWTH = 50_000
 
 
 class Outliers(NamedTuple):
@@ -30,14 +32,18 @@ class Outliers(NamedTuple):
     """Whether they are a group apart from the rest, and much of SSR."""
 
 
+def _others(rows: Indices, n: int) -> Indices:
+    kept = np.ones(n, bool)
+    kept[rows] = False
+    return np.flatnonzero(lazy.long(kept))
+
+
 def _without(line: Line, rows: Indices) -> tuple[Array, Array] | None:
     """Each row's t against the line of all the others, and their SSR. None if they have no line."""
-    on, kept = line.regressor, np.ones(len(line.y), bool)
-    kept[rows] = False
     if line.estimate.df - len(rows) < 1:
         return None
-    weights = None if on.weights is None else on.weights[kept]
-    rest = solve(Regressor(on.x[kept], weights, on.has_intercept), line.y[kept])[0]
+    on, others = line.regressor, _others(rows, len(line.y))
+    rest = solve(on.among(others), lazy.take(line.y, others))[0]
     if rest.constant_x:
         return None
     dx = rest.offset(on.x[rows])
@@ -50,14 +56,16 @@ def _without(line: Line, rows: Indices) -> tuple[Array, Array] | None:
 
 def _apart(t: Array, rejected: int, gap: float) -> int:
     """How many of the rejected rows lie beyond a gap. Without one they are only a tail."""
-    gaps = np.flatnonzero(t[:rejected] > gap * np.append(t[1:], _FAR).clip(_FAR)[:rejected])
+    if rejected == len(t) and t[-1] > gap * _FAR:
+        return rejected
+    gaps = np.flatnonzero((t[:-1] > gap * np.maximum(t[1:], _FAR))[:rejected])
     return int(gaps[-1]) + 1 if len(gaps) else 0
 
 
 def _is_skewed_toward(errors: Array, far: Indices) -> bool:
     """Whether the other rows already have a long tail on the side of the far ones."""
-    rest = np.delete(errors, far)
-    side = np.sign(np.sign(errors[far]).sum())
+    rest = errors[_others(far, len(errors))]
+    side = np.sign(total(np.sign(errors[far])))
     return bool(side * shape(mean_std(rest)[2])[0] * (len(rest) / 6) ** 0.5 > _SKEWED)
 
 
@@ -66,8 +74,9 @@ def _grows_with_x(line: Line, errors: Array, rows: Indices) -> bool:
     x = line.regressor.x
     if line.regressor.weights is not None or not (x.min() > 0 or x.max() < 0):
         return False
-    relative = abs(errors / x)
-    if not relative[rows].max() <= _FAR_IN_PROPORTION * np.median(relative):
+    largest, seen = abs(errors / x)[rows].max(), subsample(len(x), _ROWS_TO_SEE_GROWTH)
+    x, errors = np.asarray(x[seen]), np.asarray(errors[seen])
+    if not largest <= _FAR_IN_PROPORTION * np.median(abs(errors / x)):
         return False
     # Steps between neighbours show the scatter even where the line misses them all.
     steps = abs(np.diff(errors[abs(x).argsort(kind="stable")]))
@@ -83,11 +92,11 @@ def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:
     height = resistant.height(on.x)
     gap = line.y - height
     errors = gap if on.weights is None else gap * np.sqrt(on.weights)
-    far = np.flatnonzero(abs(errors) > _FAR * resistant.scale)
-    far = far[abs(gap[far]) > 16 * EPSILON * (abs(height[far]) + abs(resistant.level))]
+    beyond_rounding = abs(gap) > 16 * EPSILON * (abs(height) + abs(resistant.level))
+    far = np.flatnonzero((abs(errors) > _FAR * resistant.scale) & beyond_rounding)
     if not len(far) or (tested := _without(line, far)) is None:
         return Outliers()
-    order = (-tested[0]).argsort(kind="stable")
+    order = np.argsort(-tested[0], kind="stable")
     far, t = far[order], tested[0][order]
     rejected = int(np.count_nonzero(t > critical_t(line.estimate.df - len(far), 1 - LEVEL / n)))
     # Counts and yes-or-no answers put most rows on one line, and the rest are not strays.

@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
     EPSILON,
+    ONE,
+    ZERO,
     Array,
     Indices,
     dot,
@@ -15,7 +18,7 @@ from regline.estimation.core.arithmetic import (
     total,
     weigh,
 )
-from regline.estimation.core.layout import Parts
+from regline.estimation.core.layout import Layout, Parts
 from regline.estimation.core.ols import Line, Regressor, fit_line
 from regline.estimation.core.student import p_value
 from regline.estimation.diagnostics.description import mean_std, shape
@@ -72,13 +75,14 @@ def _direction(values: Array, basis: list[Array]) -> Array | None:
         return None
     if after < 1e-4 * before:  # after so much cancellation, one pass is not yet orthogonal
         rest = _remainder(rest, basis)
-    direction: Array = rest / dot(rest, rest) ** 0.5
-    return direction
+        after = dot(rest, rest)
+    return lazy.held_if_roomy(rest / after**0.5)
 
 
 def _linear_basis(regressor: Regressor) -> list[Array]:
     """The model's own columns, √w and √w·(x - pivot), at unit length."""
-    root = np.ones(len(regressor.x)) if regressor.weights is None else np.sqrt(regressor.weights)
+    weights = regressor.weights
+    root = np.full_like(regressor.x, 1) if weights is None else np.sqrt(weights)
     slope = root * regressor.dx / regressor.sxx**0.5
     return [root / regressor.total_weight**0.5, slope] if regressor.has_intercept else [slope]
 
@@ -96,11 +100,11 @@ def _polynomials(centred: Regressor, degree: int) -> list[Array]:
 
 def _deleted_residuals(residuals: Array, basis: list[Array]) -> Array:
     """Each residual over 1 - h, as HC3 needs."""
-    one_minus_h: Array = 1 - np.sum(np.square(basis), axis=0)
+    one_minus_h: Array = 1 - sum((column * column for column in basis), ZERO)
     deleted: Array = residuals / one_minus_h
     # Near leverage 1 both have cancelled, but what the basis leaves of the row's indicator has not.
     for row in np.flatnonzero(one_minus_h < 1e-4):
-        indicator = (np.arange(len(one_minus_h)) == row).astype(np.float64)
+        indicator = 1.0 * (Layout(len(residuals)).steps() == row)
         left = _remainder(_remainder(indicator, basis), basis)
         if not dot(left, left) > _COLLINEAR**2:
             raise Untestable("a row has leverage 1 in the cubic")
@@ -121,15 +125,18 @@ def _wald(a: Array, b: Array, a_scores: Array, b_scores: Array, floor: Array) ->
 
 def _cluster_shifts(residuals: Array, basis: list[Array], clusters: Parts) -> tuple[Array, Array]:
     """How far the last two coefficients move as each cluster is left out."""
-    size = len(basis)
-    rest = np.tile(np.eye(size), (int(clusters.layout.sizes), 1, 1))
-    for i, j in zip(*np.triu_indices(size), strict=True):
-        rest[:, j, i] = rest[:, i, j] = rest[:, i, j] - clusters.sums(basis[i] * basis[j])
-    if len(rest) < 3 or not (np.linalg.det(rest) > 1e-12).all():
-        raise Untestable("the clusters are too few, or one alone sets the cubic")
-    scores = np.column_stack([clusters.sums(column * residuals) for column in basis])
-    shifts = np.linalg.solve(rest, scores[..., None])[..., 0].astype(np.float64, copy=False)
-    return shifts[:, -2], shifts[:, -1]
+    size, count = len(basis), int(clusters.layout.sizes)
+    (first, second), shifts = np.triu_indices(size), np.empty((2, count))
+    products = [basis[i] * basis[j] for i, j in zip(first, second, strict=True)]
+    products += [column * residuals for column in basis]
+    for some in lazy.spans(count):
+        sums = np.transpose(clusters.sums_of(some, *products))
+        rest = np.tile(np.eye(size), (len(sums), 1, 1))
+        rest[:, second, first] = rest[:, first, second] = rest[:, first, second] - sums[:, :-size]
+        if count < 3 or not (np.linalg.det(rest) > 1e-12).all():
+            raise Untestable("the clusters are too few, or one alone sets the cubic")
+        shifts[:, some] = np.linalg.solve(rest, sums[:, -size:, None])[:, -2:, 0].T
+    return lazy.long(shifts[0]), lazy.long(shifts[1])
 
 
 class Residuals:
@@ -200,11 +207,14 @@ class Residuals:
             return None
         if self.distinct < 3:
             raise Untestable("it needs 3 distinct values of x")
-        classes = np.unique(line.regressor.x, return_inverse=True)[1]
-        class_weights = np.bincount(classes, line.regressor.weights)
-        means = np.bincount(classes, weigh(line.residuals, line.regressor.weights)) / class_weights
-        within = line.residuals - means[classes]
-        pure_error = dot(weigh(within, line.regressor.weights), within)
+        on, order = line.regressor, np.argsort(line.regressor.x)
+        x, residuals = on.x[order], line.residuals[order]
+        weights = None if on.weights is None else on.weights[order]
+        classes = Parts.starting_at(x != lazy.previous(x), on.layout)
+        class_weights, sums = classes.sums(weigh(ONE, weights), weigh(residuals, weights))
+        means = sums / class_weights
+        within = residuals - lazy.take(means, classes.codes)
+        pure_error = dot(weigh(within, weights), within)
         if self._vanishes(pure_error):
             raise Untestable("rows that share an x also share their y")
         df, df_within = (
@@ -243,7 +253,7 @@ class Residuals:
         return _chi_squared(self.line.estimate.n * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24), 2)
 
     def outlier(self, studentized: Array) -> HypothesisTest:
-        largest = real(np.nanmax(abs(studentized)))
+        largest = real(np.fmax(abs(studentized), 0).max())
         if np.isinf(largest):
             raise Certain("all rows but one lie exactly on a line")
         tested = int(np.count_nonzero(studentized == studentized))
@@ -251,10 +261,12 @@ class Residuals:
         return HypothesisTest(largest, 1, df, np.minimum(tested * p_value(largest, df), 1))
 
     def breusch_godfrey(self) -> HypothesisTest:
-        lagged = _direction(np.append(0.0, self.standard[:-1]), _linear_basis(self.line.regressor))
+        before = lazy.previous(self.standard)
+        before[0] = 0
+        lagged = _direction(before, _linear_basis(self.line.regressor))
         if lagged is None:
             raise Untestable("the lagged residuals are a linear function of x")
         return _chi_squared(dot(lagged, self.standard) ** 2, 1)
 
     def durbin_watson(self) -> Array:
-        return total(np.diff(self.standard) ** 2) / self.line.estimate.n
+        return total((self.standard[1:] - self.standard[:-1]) ** 2) / self.line.estimate.n

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regline.estimation.core import series
+from regline.estimation.core import lazy, series
 from regline.estimation.core.arithmetic import NAN, YES, ZERO, Array, dot, quietly
+from regline.estimation.core.band import classical_band
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.covariance import Covariance, Dependence
-from regline.estimation.core.ols import Line, fit_line
+from regline.estimation.core.covariance import Covariance, Vcov
+from regline.estimation.core.ols import Estimate, Line, fit_line
 from regline.estimation.errors import ErrorCode, Refusal, invalid
+from regline.estimation.methods.fit import per_row
 from regline.estimation.methods.inference import (
     Reduced,
     Source,
@@ -59,7 +61,7 @@ def _rho(residuals: Array) -> Array:
     return rho
 
 
-def _correction(ols: Line, rho: Array) -> Line:
+def _correction(ols: Line, rho: Array) -> Estimate:
     """The GLS fit of the OLS residuals on centred x, in which timestamps lose no digits.
 
     A quasi-differenced row has the constant 1 - ρ. Divided by that and weighted by its square,
@@ -67,21 +69,23 @@ def _correction(ols: Line, rho: Array) -> Line:
     """
 
     def transform(values: Array) -> Array:
-        return np.concatenate([values[:1], (values[1:] - rho * values[:-1]) / (1 - rho)])
+        differences = (values - rho * lazy.previous(values)) / (1 - rho)
+        differences[0] = values[0]
+        return lazy.held_if_roomy(differences)
 
-    weights = np.full(len(ols.y), (1 - rho) ** 2)
+    weights = np.full_like(ols.y, (1 - rho) ** 2)
     weights[0] = (1 - rho) * (1 + rho)
     on = ols.regressor
-    return fit_line(transform(on.dx), transform(ols.residuals), weights, on.has_intercept)
+    return fit_line(transform(on.dx), transform(ols.residuals), weights, on.has_intercept).estimate
 
 
-def _iterate(ols: Line) -> tuple[Line, Array, Array, int, bool]:
+def _iterate(ols: Line) -> tuple[Estimate, Array, Array, int, bool]:
     """The last correction, the residuals after it, ρ, the rounds, and whether ρ had settled."""
     residuals, rho, rounds, settled = ols.residuals, ZERO, 0, False
     while not settled and rounds < MAX_ROUNDS:
         previous, rho, rounds = rho, _rho(residuals), rounds + 1
         step = _correction(ols, rho)
-        residuals = ols.residuals - step.estimate.intercept - step.estimate.slope * ols.regressor.dx
+        residuals = ols.residuals - step.intercept - step.slope * ols.regressor.dx
         settled = bool(abs(rho - previous) <= TOLERANCE)
     return step, residuals, rho, rounds, settled
 
@@ -94,33 +98,33 @@ def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
         detail = "A time series cannot skip a row. Fill in the missing values, or send one stretch."
         raise sample.refuse_missing(detail)
     options = replace(options, covariance=Covariance.CLASSICAL)
-    line = ols = checked_line(sample, options.intercept)
+    ols = checked_line(sample, options.intercept)
     concerns = exact_fit_concerns(ols.estimate)
-    residuals, rho, rounds = ols.residuals, NAN, 0
+    estimate, residuals, rho, rounds = ols.estimate, ols.residuals, NAN, 0
     if not concerns:
-        step, residuals, rho, rounds, settled = _iterate(ols)
-        first, then = ols.estimate, step.estimate
+        then, residuals, rho, rounds, settled = _iterate(ols)
+        first = ols.estimate
         estimate = then._replace(
             pivot=first.pivot + then.pivot,
             slope=first.slope + then.slope,
             intercept=first.intercept + (then.intercept - then.slope * first.pivot),
         )
-        line = step._replace(estimate=estimate)
         concerns = [
             Concern(WarningCode.NOT_CONVERGED, not settled),
             Concern(WarningCode.STRONG_AUTOCORRELATION, series.stretches(ols, YES, False).wanders),
         ]
-    vcov = options.estimator.vcov(line, Dependence())
-    reduced = Reduced(line.estimate, vcov, options.covariance).per(sample.x_scale)
+    vcov = Vcov(classical_band(estimate, options.intercept), estimate.df)
+    reduced = Reduced(estimate, vcov, options.covariance).per(sample.x_scale)
     model = model_of(reduced, Source(sample.x_axis, sample.y_axis), options.confidence)
-    residuals = sample.line_up(residuals)
-    predicted = sample.y_axis.plain(sample.y - residuals)
+    predicted = along_input = None
+    if options.per_row:
+        predicted, along_input = per_row(sample, sample.line_up(residuals), lambda _: model)
     return Ar1Fit(
         ols.estimate.n,
         coefficients_of(reduced.estimate, model, options),
         rho,
         rounds,
-        predicted if options.per_row else None,
-        residuals if options.per_row else None,
+        predicted,
+        along_input,
         warnings_of(concerns),
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import NO_ROWS, ZERO, Array, Indices, quietly, two_quotient
 from regline.estimation.core.checks import Degeneracies, Degeneracy, checked_line, refuse_first
 from regline.estimation.core.covariance import Dependence
@@ -21,7 +22,9 @@ def clusters_of(sample: Sample, line: Line, rows: Indices | None) -> Parts | Non
     if sample.clusters is None:
         return None
     codes = sample.clusters.codes
-    return Parts.of(codes if rows is None else codes[rows], line.regressor.layout)
+    return Parts.of(
+        lazy.long(codes) if rows is None else lazy.take(codes, rows), line.regressor.layout
+    )
 
 
 def reduce(
@@ -67,14 +70,17 @@ def source_of(
     return source
 
 
-def per_row(sample: Sample, residuals: Array, models: Callable[[], Model]) -> tuple[Array, Array]:
+def per_row(
+    sample: Sample, residuals: Array, models: Callable[[Indices], Model]
+) -> tuple[Array, Array]:
     """Predicted values and residuals along the input, which the residuals given already are.
 
     The rows of weight 0 were in no fit, so theirs are written in from their `models`.
     """
-    predicted, rows = sample.y - residuals, sample.weightless
-    if len(rows):
-        model, (x, x_low) = models(), two_quotient(sample.x[rows], sample.x_scale)
+    predicted, weightless = np.asarray(sample.y - residuals), sample.weightless
+    for span in lazy.spans(len(weightless)):
+        rows = weightless[span]
+        model, (x, x_low) = models(rows), two_quotient(sample.x[rows], sample.x_scale)
         predicted[rows] = -model.gap(x, ZERO, x_low)
         residuals[rows] = model.gap(x, sample.y[rows], x_low)
     return sample.y_axis.plain(predicted), residuals
@@ -89,7 +95,7 @@ def fit_whole(sample: Sample, options: Options, with_rows: bool) -> tuple[Answer
     marked = sample.positions(line.pivotal()), sample.positions(pivotal)
 
     def lists(model: Model) -> tuple[Array, Array]:
-        return per_row(sample, sample.line_up(line.residuals), lambda: model)
+        return per_row(sample, sample.line_up(line.residuals), lambda _: model)
 
     source = source_of(sample, Marked.alone, *marked)
     answer = infer(reduced, source, options, lists if with_rows else None)

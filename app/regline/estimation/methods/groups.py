@@ -8,8 +8,8 @@ from typing import Annotated, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
-    CACHE_CELLS,
     NO_ROWS,
     ONE,
     Array,
@@ -26,7 +26,7 @@ from regline.estimation.core.checks import (
     fill_fault,
     fill_values,
 )
-from regline.estimation.core.layout import Segments
+from regline.estimation.core.layout import Layout, Segments
 from regline.estimation.core.ols import fit_line
 from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.inputs import require_all, require_length
@@ -50,7 +50,6 @@ from regline.estimation.sample import MISSING, Labels, Sample
 from regline.estimation.warnings import Concern, ResultWarning, WarningCode, undefined
 
 _Joined = TypeVar("_Joined")
-_ROWS_AT_ONCE = 2 * CACHE_CELLS
 
 
 @dataclass(frozen=True)
@@ -133,10 +132,12 @@ class Grouping:
         """The rows, or all, by group, each group's in the order given; and each group's count."""
         # One number holds both group and place: sorting that is far quicker than a stable argsort.
         keys = (self.codes if rows is None else self.codes.take(rows)) << 32
-        keys |= np.arange(len(keys))
+        for span in lazy.spans(len(keys)):
+            keys[span] |= np.arange(span.start, span.stop)
         keys.sort()
         starts = keys.searchsorted(np.arange(self.size + 1) << 32)
-        order = keys[starts[0] :] & 0xFFFFFFFF
+        order = keys[starts[0] :]
+        order &= 0xFFFFFFFF
         return order if rows is None else rows.take(order), np.diff(starts)
 
     def segments(self, rows: Indices | None) -> tuple[Indices, Segments]:
@@ -245,22 +246,31 @@ def join(values: Sequence[_Joined], sizes: Sequence[int]) -> _Joined:
     """One value of all samples, from those of runs of them."""
     first: object = values[0]
     joined = first
+    # The number of a lone sample is its own. That of a longer run is a constant that all share.
+    own = (np.ndarray, np.generic, int) if max(sizes) == 1 else np.ndarray
     if isinstance(first, tuple | list | Record):
         each = (v if isinstance(v, tuple | list) else vars(v).values() for v in values)
         fields = [join(field, sizes) for field in zip(*each, strict=True)]
         joined = fields if isinstance(first, list) else type(first)(*fields)
-    elif any(isinstance(value, np.ndarray) or value != first for value in values):
+    elif any(isinstance(value, own) or value != first for value in values):
         runs = cast(Sequence[Array], values)
         joined = np.concatenate([np.broadcast_to(*run) for run in zip(runs, sizes, strict=True)])
     return cast(_Joined, joined)
 
 
-def _runs(rows: Indices, whole: Segments) -> Iterator[tuple[slice, Indices, Segments]]:
-    """Runs of groups that fit the cache: which groups, their rows, and their layout."""
-    cuts = (np.flatnonzero(np.diff(whole.starts // _ROWS_AT_ONCE)) + 1).tolist()
+def _runs(rows: Indices, whole: Segments) -> Iterator[tuple[slice, Indices, Layout]]:
+    """Runs of groups that fit the cache: which groups, their rows, and their layout.
+
+    A group that is longer than such a run is fitted as a lone sample is.
+    """
+    at_once = lazy.LONG // 3  # no run is then long, even with the group that ends it
+    alone = whole.sizes > at_once
+    cuts = np.flatnonzero((np.diff(whole.starts // at_once) > 0) | alone[1:]) + 1
     starts = np.append(whole.starts, len(rows))
-    for first, end in pairwise([0, *cuts, len(whole.sizes)]):
-        yield slice(first, end), rows[starts[first] : starts[end]], Segments(whole.sizes[first:end])
+    for first, end in pairwise([0, *cuts.tolist(), len(whole.sizes)]):
+        sizes = whole.sizes[first:end]
+        layout = Layout(int(sizes[0])) if alone[first:end].any() else Segments(sizes)
+        yield slice(first, end), rows[starts[first] : starts[end]], layout
 
 
 def _require_nested(clusters: Labels, groups: Indices, counted: Indices | None) -> None:
@@ -301,12 +311,13 @@ def fit_lines(
             fault = fill_fault(rows[filled])
             grouping.fail_rows(fault.code, fault.rows, fault.detail)
         if options.per_row:
-            own = layout.spread(~grouping.failed[groups])
-            residuals[rows[own]] = line.residuals[own]
+            # An empty group has borrowed a row, which is not its own.
+            own = np.repeat(grouping.counts[groups] > 0, layout.sizes)
+            lazy.put(residuals, rows[own], line.residuals[own])
         leverage_one.append(rows[line.pivotal()])
         pivotal.append(rows[found_pivotal])
         runs.append(reduced)
-        lengths.append(len(layout.sizes))
+        lengths.append(groups.stop - groups.start)
 
     source = source_of(sample, grouping.mark, np.concatenate(leverage_one), np.concatenate(pivotal))
     answer = infer(join(runs, lengths), source, options)
@@ -318,8 +329,8 @@ def fit_lines(
 def _with_rows(lines: GroupLines, sample: Sample, residuals: Array) -> GroupLines:
     codes, model = lines.grouping.codes, lines.answer.fit.model
 
-    def models() -> Model:
-        groups = codes[sample.weightless]
+    def models(rows: Indices) -> Model:
+        groups = codes[rows]
         arrays = {name: v[groups] for name, v in vars(model).items() if isinstance(v, np.ndarray)}
         return replace(model, **arrays)  # type: ignore[arg-type]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from regline.estimation.core import series
-from regline.estimation.core.arithmetic import EPSILON, NAN, ZERO, Array, quietly
+from regline.estimation.core import lazy, series
+from regline.estimation.core.arithmetic import EPSILON, NAN, ZERO, Array, Indices, quietly
 from regline.estimation.core.checks import checked_line
 from regline.estimation.core.ols import Line, Regressor
 from regline.estimation.diagnostics.description import mean_std, shape
@@ -78,22 +78,37 @@ class Bootstrap(Record):
     """Why figures are null."""
 
 
+def _drawn(values: Array, rows: Indices) -> Array:
+    """The values in each of some draws, as `(n, draws)`; in a lone draw, as a column."""
+    if len(rows) == 1:
+        return lazy.held_if_roomy(values.take(rows[0]))
+    return np.asarray(values).take(rows, mode="wrap").T
+
+
+def _refit(line: Line, values: Array, rows: Indices) -> Array:
+    """The intercept and slope of the values on x, in each draw whose x varies: `(2, draws)`."""
+    on, y = line.regressor, _drawn(values, rows)
+    weights = None if on.weights is None else _drawn(on.weights, rows)
+    drawn = Regressor(_drawn(on.x, rows), weights, on.has_intercept)
+    level, slope = drawn.level_of(y), drawn.slope_of(y)
+    # Centring twice leaves about ε² of a constant x, so only such draws need a closer look.
+    varies = np.atleast_1d(drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2)
+    if not varies.all():
+        varies[~varies] = np.ptp(np.reshape(drawn.x, (len(y), -1))[:, ~varies], axis=0) > 0
+    return np.reshape([level - slope * drawn.pivot, slope], (2, -1))[:, varies]
+
+
 def _resample(line: Line, values: Array, replications: int, rng: np.random.Generator) -> Array:
-    """The intercept and slope of the values on x, in each usable draw: `(2, draws)`."""
-    on, n, draws = line.regressor, len(line.y), []
+    n, draws, usable = len(line.y), np.empty((2, replications)), 0
     narrow = np.uint16 if n < 4096 else np.uint32  # fewer random bits are quicker to draw
+    values = lazy.held_if_roomy(values)
     for count in chunks(n, replications):
-        rows = rng.integers(n, size=(count, n), dtype=narrow).astype(np.intp)
-        weights = None if on.weights is None else on.weights.take(rows, mode="wrap").T
-        drawn = Regressor(on.x.take(rows, mode="wrap").T, weights, on.has_intercept)
-        y = values.take(rows, mode="wrap").T
-        level, slope = drawn.level_of(y), drawn.slope_of(y)
-        # Centring twice leaves about ε² of a constant x, so only such draws need a closer look.
-        varies = drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2
-        if not varies.all():
-            varies[~varies] = np.ptp(drawn.x[:, ~varies], axis=0) > 0
-        draws.append(np.array([level - slope * drawn.pivot, slope])[:, varies])
-    return np.concatenate(draws, axis=1)
+        rows = rng.integers(n, size=(count, n), dtype=narrow)
+        found = _refit(
+            line, values, rows.astype(np.intp) if count > 1 else rows.view(f"i{rows.itemsize}")
+        )
+        draws[:, usable : (usable := usable + found.shape[1])] = found
+    return draws[:, :usable]
 
 
 def _bca(draws: Array, own: Array, jackknife: Array, tie: Array, confidence: float) -> Array:

@@ -97,13 +97,15 @@ class Simulation(Record):
     """Why figures are null."""
 
 
-def _replicate(x: Array, errors: Array, origin: float, confidence: float) -> tuple[Array, Array]:
+def _replicate(
+    x: Array, errors: Array, n: int, origin: float, confidence: float
+) -> tuple[Array, Array]:
     """Each sample's two estimation errors, and how many intervals of each kind hold the truth.
 
     Fitting the errors in place of y gives the estimation errors directly, whatever the true line.
     """
-    n, count = x.shape
-    line = fit_line(x.T.ravel(), errors.T.ravel(), None, True, Segments(np.full(count, n)))
+    count = len(x) // n
+    line = fit_line(x, errors, None, True, Segments(np.full(count, n)) if count > 1 else None)
     estimate, covered = line.estimate, []
     misses = np.array([estimate.intercept + estimate.slope * origin, estimate.slope])
     dx = origin - estimate.pivot
@@ -115,14 +117,14 @@ def _replicate(x: Array, errors: Array, origin: float, confidence: float) -> tup
             margins *= critical_t(dfs, confidence) / scales
         else:
             margins *= critical_t(n - 2, confidence)
-        covered.append((abs(misses) <= margins).sum(axis=1))
-    return misses, np.transpose(covered)
+        covered.append((abs(misses) <= margins).reshape(2, count).sum(axis=1))
+    return misses.reshape(2, count), np.transpose(covered)
 
 
 def _distribution(
     truth: float, misses: Array, asymptotic_std: Array, coverage: Array
 ) -> SamplingDistribution:
-    bias, std, _ = mean_std(misses)
+    bias, std = mean_std(misses)[:2]
     counts, edges = np.histogram(misses - bias, _BINS)
     histogram = Histogram((truth + bias + edges).tolist(), counts.tolist())
     return SamplingDistribution(
@@ -134,12 +136,13 @@ def _at_size(
     population: Population, n: int, replications: int, confidence: float, rng: np.random.Generator
 ) -> SizeResult:
     origin = -population.x_mean / population.x_std
-    parts = [
-        _replicate(*population.draw(rng, n, k), origin, confidence) for k in chunks(n, replications)
-    ]
-    misses = np.concatenate([misses for misses, _ in parts], axis=1) * population.error_std
+    misses, covered, done = np.empty((2, replications)), np.zeros((2, len(COVARIANCES))), 0
+    for count in chunks(n, replications):
+        found = _replicate(*population.draw(rng, n, count), n, origin, confidence)
+        misses[:, done : (done := done + count)] = found[0] * population.error_std
+        covered += found[1]
     misses[1] /= population.x_std
-    coverage = np.sum([covered for _, covered in parts], axis=0) / replications
+    coverage = covered / replications
     if n == 2:
         coverage[:] = np.nan
     truths = population.intercept, population.slope
