@@ -50,6 +50,8 @@ from regline.estimation.sample import MISSING, Labels, Sample
 from regline.estimation.warnings import Concern, ResultWarning, WarningCode, undefined
 
 _Joined = TypeVar("_Joined")
+_ROWS_LIKE_A_GROUP = 4
+"""A group's own quantities take about the memory of so many rows."""
 
 
 @dataclass(frozen=True)
@@ -131,14 +133,15 @@ class Grouping:
     def sort(self, rows: Indices | None) -> tuple[Indices, Indices]:
         """The rows, or all, by group, each group's in the order given; and each group's count."""
         # One number holds both group and place: sorting that is far quicker than a stable argsort.
-        keys = (self.codes if rows is None else self.codes.take(rows)) << 32
+        keys = np.array(self.codes if rows is None else lazy.take(self.codes, rows), np.int64)
+        keys <<= 32
         for span in lazy.spans(len(keys)):
             keys[span] |= np.arange(span.start, span.stop)
         keys.sort()
         starts = keys.searchsorted(np.arange(self.size + 1) << 32)
         order = keys[starts[0] :]
         order &= 0xFFFFFFFF
-        return order if rows is None else rows.take(order), np.diff(starts)
+        return order if rows is None else np.asarray(lazy.take(rows, order)), np.diff(starts)
 
     def segments(self, rows: Indices | None) -> tuple[Indices, Segments]:
         """The rows by group. An empty group fails, and borrows a row so as to keep its place."""
@@ -258,14 +261,20 @@ def join(values: Sequence[_Joined], sizes: Sequence[int]) -> _Joined:
     return cast(_Joined, joined)
 
 
-def _runs(rows: Indices, whole: Segments) -> Iterator[tuple[slice, Indices, Layout]]:
+def runs_of(
+    rows: Indices, whole: Segments, rows_each: int = 1
+) -> Iterator[tuple[slice, Indices, Layout]]:
     """Runs of groups that fit the cache: which groups, their rows, and their layout.
 
-    A group that is longer than such a run is fitted as a lone sample is.
+    A group that is longer than such a run is fitted as a lone sample is. `rows_each` is how
+    many rows the kernel gets for each of these.
     """
-    at_once = lazy.LONG // 3  # no run is then long, even with the group that ends it
+    at_once = max(
+        lazy.LONG // 3 // rows_each, 1
+    )  # no run is then long, even with the group that ends it
     alone = whole.sizes > at_once
-    cuts = np.flatnonzero((np.diff(whole.starts // at_once) > 0) | alone[1:]) + 1
+    load = whole.starts + _ROWS_LIKE_A_GROUP * np.arange(len(alone))
+    cuts = np.flatnonzero((np.diff(load // at_once) > 0) | alone[1:]) + 1
     starts = np.append(whole.starts, len(rows))
     for first, end in pairwise([0, *cuts.tolist(), len(whole.sizes)]):
         sizes = whole.sizes[first:end]
@@ -303,7 +312,7 @@ def fit_lines(
     residuals = np.full(len(labels) if options.per_row else 0, np.nan)
     runs: list[Reduced] = []
     lengths, leverage_one, pivotal = [], [], []
-    for groups, rows, layout in _runs(*grouping.segments(sample.counted)):
+    for groups, rows, layout in runs_of(*grouping.segments(sample.counted)):
         line = fit_line(*sample.take(rows), options.intercept, layout)
         reduced, found_pivotal, degeneracies = reduce(line, sample, rows, options)
         grouping.fail_for(check_line(line) + degeneracies, groups)
@@ -320,7 +329,8 @@ def fit_lines(
         lengths.append(groups.stop - groups.start)
 
     source = source_of(sample, grouping.mark, np.concatenate(leverage_one), np.concatenate(pivotal))
-    answer = infer(join(runs, lengths), source, options)
+    reduced, runs = join(runs, lengths), []
+    answer = infer(reduced, source, options)
     lines = compare(grouping, answer, options, reference)
     lines = lines._replace(warnings=sample.warnings() + lines.warnings)
     return _with_rows(lines, sample, residuals) if options.per_row else lines

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regline.estimation.axis import Axis
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
     EPSILON,
     NAN,
@@ -34,7 +35,7 @@ from regline.estimation.core.layout import Layout, Parts
 from regline.estimation.core.ols import Estimate, Line, Regressor, correlation, fit_line
 from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.inputs import require_all, require_length
-from regline.estimation.methods.groups import GroupedFit, Grouping, compare
+from regline.estimation.methods.groups import GroupedFit, Grouping, compare, join, runs_of
 from regline.estimation.methods.inference import Marked, Reduced, Source, infer
 from regline.estimation.options import Options
 from regline.estimation.results import Fit
@@ -71,8 +72,9 @@ def _require_possible(parts: Moments) -> None:
     def require(valid: Flags, detail: str) -> None:
         require_all(valid | (parts.n == 0), "partitions", ErrorCode.INVALID_REQUEST, detail)
 
+    parts = Moments(*map(lazy.long, parts))
     require((parts.n > 0) & (parts.n % 1 == 0), "n must be a count of rows.")
-    require(~np.isnan(np.sum(parts, axis=0)), "A partition with rows needs all five moments.")
+    require(~np.isnan(sum(parts)), "A partition with rows needs all five moments.")
     # An engine's running means are rounded, and that error is in its sums.
     x_norm = np.sqrt(parts.sxx) + parts.n * EPSILON * abs(parts.mean_x)
     y_norm = np.sqrt(parts.syy) + parts.n * EPSILON * abs(parts.mean_y)
@@ -125,7 +127,8 @@ def _line(
         weights.ravel(),
     )
     within = layout.total(np.maximum(parts.syy - slope * parts.sxy, 0))
-    return fit_line(*points, intercept, layout.resized(3 * layout.sizes)), within
+    x, y, weights = map(lazy.long, points)
+    return fit_line(x, y, weights, intercept, layout.resized(3 * layout.sizes)), within
 
 
 def _moved(line: Estimate, x: tuple[Array, Array], y: tuple[Array, Array]) -> Estimate:
@@ -144,15 +147,24 @@ def _moved(line: Estimate, x: tuple[Array, Array], y: tuple[Array, Array]) -> Es
     )
 
 
-def _vcov(line: Line, estimate: Estimate, layout: Layout, robust: Flags) -> Vcov:
-    """The jackknife over the partitions for the robust samples, and classical for the rest."""
+def _is_robust(partitions: Indices, covariance: Covariance | None) -> Flags:
+    """Which samples get the jackknife, by how many partitions they have."""
+    enough = np.asarray(partitions)[()] >= ENOUGH_PARTITIONS
+    return enough if covariance is None else (enough | True) & (covariance is Covariance.JACKKNIFE)
+
+
+def _vcov(line: Line, estimate: Estimate, robust: Flags, mixed: bool) -> Vcov:
+    """The jackknife over the partitions for the robust samples, and classical for the rest.
+
+    Where a request has both, all its samples get the jackknife's fields.
+    """
     band = classical_band(estimate, line.regressor.has_intercept)
-    if not anywhere(robust):
+    if not (mixed or anywhere(robust)):
         return Vcov(band, estimate.df)
-    clusters = Parts.starting_at(np.arange(len(line.y)) % 3 == 0, line.regressor.layout)
+    clusters = Parts.starting_at(line.regressor.layout.steps() % 3 == 0, line.regressor.layout)
     line = line._replace(estimate=line.estimate._replace(ssr=estimate.ssr, df=estimate.df))
     found = ESTIMATORS[Covariance.JACKKNIFE].vcov(line, Dependence(clusters))
-    if not anywhere(~robust):
+    if not mixed:
         return found
 
     def either(ours: list[Array], classical: list[Array]) -> list[Array]:
@@ -177,7 +189,12 @@ def _vcov(line: Line, estimate: Estimate, layout: Layout, robust: Flags) -> Vcov
 
 
 def _reduce(
-    parts: Moments, layout: Layout, origin: Origin, intercept: bool, covariance: Covariance | None
+    parts: Moments,
+    layout: Layout,
+    origin: Origin,
+    intercept: bool,
+    robust: Flags,
+    mixed: bool = False,
 ) -> tuple[Reduced, Degeneracies]:
     x = _Spread.of(parts.n, parts.mean_x, parts.sxx, layout)
     y = _Spread.of(parts.n, parts.mean_y, parts.syy, layout)
@@ -210,12 +227,9 @@ def _reduce(
         x_min=x_min, x_max=x_max, y_min=y_min, y_max=y_max,
     )  # fmt: skip
 
-    robust = np.asarray(layout.sizes)[()] >= ENOUGH_PARTITIONS
-    if covariance is not None:
-        robust = (robust | True) & (covariance is Covariance.JACKKNIFE)
     kind = choose(robust, Covariance.JACKKNIFE, Covariance.CLASSICAL)
     means_x, means_y = x.mean + origin.x_offset, y.mean + origin.y_offset
-    return Reduced(estimate, _vcov(line, estimate, layout, robust), kind, correlation=r), [
+    return Reduced(estimate, _vcov(line, estimate, robust, mixed), kind, correlation=r), [
         (Degeneracy.TOO_FEW_ROWS, df < 0),
         *check_columns(*x.bounds(), *y.bounds()),
         *check_columns(means_x, means_x, means_y, means_y),
@@ -250,9 +264,9 @@ def fit_moments(
     if not len(held := np.flatnonzero(parts.n)):
         raise Degeneracy.TOO_FEW_ROWS.refusal()
     filled = Moments(*(column[held] for column in parts))
-    reduced, degeneracies = _reduce(
-        filled, Layout(len(held)), origin, options.intercept, covariance
-    )
+    layout = Layout(len(held))
+    robust = _is_robust(layout.sizes, covariance)
+    reduced, degeneracies = _reduce(filled, layout, origin, options.intercept, robust)
     refuse_first(degeneracies)
     pivotal = Marked.alone(_pivotal(held, reduced.vcov))
     return infer(reduced, Source(origin.x, origin.y, has_rows=False, pivotal=pivotal), options).fit
@@ -270,10 +284,19 @@ def fit_grouped_moments(
     options, origin = _checked(parts, options, covariance), origin or Origin()
     require_length("groups", labels, len(parts.n), "partitions")
     grouping = Grouping(labels)
-    held, layout = grouping.segments(np.flatnonzero(parts.n))
-    filled = Moments(*(column[held] for column in parts))
-    reduced, degeneracies = _reduce(filled, layout, origin, options.intercept, covariance)
-    grouping.fail_for(degeneracies)
-    pivotal = grouping.mark(_pivotal(held, reduced.vcov))
+    all_held, whole = grouping.segments(np.flatnonzero(parts.n))
+    mixed = len(set(_is_robust(whole.sizes, covariance).tolist())) > 1
+    runs, lengths, alone = [], [], []
+    for groups, held, layout in runs_of(all_held, whole, rows_each=len(_POINTS)):
+        filled, robust = (
+            Moments(*(each[held] for each in parts)),
+            _is_robust(layout.sizes, covariance),
+        )
+        reduced, degeneracies = _reduce(filled, layout, origin, options.intercept, robust, mixed)
+        grouping.fail_for(degeneracies, groups)
+        alone.append(_pivotal(held, reduced.vcov))
+        runs.append(reduced._replace(vcov=reduced.vcov._replace(pivotal=None)))
+        lengths.append(groups.stop - groups.start)
+    reduced, pivotal = join(runs, lengths), grouping.mark(np.concatenate(alone))
     source = Source(origin.x, origin.y, has_rows=False, pivotal=pivotal)
     return compare(grouping, infer(reduced, source, options), options, reference).result()

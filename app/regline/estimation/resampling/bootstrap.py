@@ -104,6 +104,8 @@ def _resample(line: Line, values: Array, replications: int, rng: np.random.Gener
     values = lazy.held_if_roomy(values)
     for count in chunks(n, replications):
         rows = rng.integers(n, size=(count, n), dtype=narrow)
+        if isinstance(values, lazy.Lazy):  # which is read several times, and in order far quicker
+            rows.sort()
         found = _refit(
             line, values, rows.astype(np.intp) if count > 1 else rows.view(f"i{rows.itemsize}")
         )
