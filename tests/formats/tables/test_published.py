@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from regline.formats.tables import dates, reader
+from regline.formats.tables.cells import Cells
 from regline.formats.tables.reading import LineRun, Reading
 from tests.formats.tables.helpers import anything, read, refused
 
@@ -62,7 +63,7 @@ def test_a_period_is_its_first_day(cell, time):
 def test_times_may_be_written_in_several_ways_at_once():
     texts = ["2024-02-29", "2024-02-29 05:30+05:30", "2024-02-28T23:00:00.25-01:00", None]
     expected = np.array(["2024-02-29", "2024-02-29", "2024-02-29T00:00:00.25", "NaT"], "M8[us]")
-    np.testing.assert_equal(dates.read_times(texts, "times"), expected)
+    np.testing.assert_equal(dates.read_times(Cells.of_texts([texts]), "times"), expected)
 
 
 def test_the_rows_allowed_are_never_more_than_there_are():

@@ -114,6 +114,7 @@ def text_times(items: JsonList) -> Instants | None:
 
 
 def as_times(batches: Batches, name: str) -> Instants:
+    from regline.formats.tables.cells import Cells
     from regline.formats.tables.dates import read_times
 
-    return read_times(cast(list[str | None], as_list(batches, name)), name)
+    return read_times(Cells.of_texts(batches), name)

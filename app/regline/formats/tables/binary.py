@@ -11,6 +11,7 @@ import polars as pl
 
 from regline.estimation.errors import invalid
 from regline.formats.tables import metadata, names
+from regline.formats.tables.cells import Cells
 from regline.formats.tables.column import TEXT_TYPES, Column
 from regline.formats.tables.reading import (
     LABEL_ROLES,
@@ -122,7 +123,7 @@ def read(content: bytes, format: TableFormat, reading: Reading, allow: Allow) ->
         cells = frame.get_column(name).alias("cells")
         if role not in LABEL_ROLES and cells.dtype in TEXT_TYPES:
             cells = cells.cast(pl.String)
-        columns[role] = Column(name, cells, markers=reading.markers)
+        columns[role] = Column(name, Cells.of(cells), markers=reading.markers)
     return columns
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from regline.estimation.errors import Refusal
 from regline.formats.errors import BodyCode
+from regline.formats.tables.cells import Cells
 from regline.formats.text import printable
 
 Lines = range | NDArray[np.int32]
@@ -33,10 +34,16 @@ SAMPLE = 20
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
+def _present(markers: list[str], cells: pl.Series) -> pl.Series:
+    cells = cells.str.strip_chars()
+    missing = cells.is_in(markers)
+    return cells.set(missing, None) if missing.any() else cells
+
+
 @dataclass(eq=False)
 class Column:
     name: str
-    cells: pl.Series
+    cells: Cells
     """Text, or values where the file has types or was parsed straight to numbers."""
     lines: Lines | None = None
     markers: Sequence[str] = ()
@@ -44,11 +51,9 @@ class Column:
     """The text of the first cells of a text file."""
 
     @cached_property
-    def present(self) -> pl.Series:
+    def present(self) -> Cells:
         """The text without its padding, and null where it says that it is missing."""
-        cells = self.cells.str.strip_chars()
-        missing = cells.is_in([*MISSING, *self.markers])
-        return cells.set(missing, None) if missing.any() else cells
+        return self.cells.map(partial(_present, [*MISSING, *self.markers]))
 
     @cached_property
     def sample(self) -> list[str]:
@@ -56,21 +61,21 @@ class Column:
         found = [cell for cell in self.head if cell not in MISSING and cell not in self.markers]
         if len(found) > len(self.head) / 2 or self.cells.dtype != pl.String:
             return found
-        return self.present.drop_nulls().head(SAMPLE).to_list()
+        return self.present.first_present(SAMPLE)
 
     def refusal(
         self, row: int, cause: str, *options: str, code: str = BodyCode.UNREADABLE_TABLE
     ) -> Refusal:
         where, line = place(self.name, self.lines, row)
-        cell = self.cells.slice(row, 1).cast(pl.String).item()
+        cell = self.cells.text(row)
         if self.cells.dtype == pl.Float64:
-            cell = cell and cell.removesuffix(".0")
-        detail = f'{where}: "{printable((cell or "").strip(), 40)}" {cause}'
+            cell = cell.removesuffix(".0")
+        detail = f'{where}: "{printable(cell.strip(), 40)}" {cause}'
         return Refusal(code, detail, *((each,) for each in options), line=line)
 
     def stray(self, row: int, cause: str, cure: str = "Correct it", *options: str) -> Refusal:
         """Refuse a cell that is no value. It may be a marker, or belong to no row of data."""
-        if self.lines is not None and re.match(TOTAL_LABEL, self.cells[row][:100]):
+        if self.lines is not None and re.match(TOTAL_LABEL, self.cells.text(row)[:100]):
             cause = "marks a totals row, which is not an observation."
             return self.refusal(row, f"{cause} Give {lines_without(self.lines, row)}.", "lines")
         cure += ", or give missing_values if it marks a missing value"

@@ -9,6 +9,7 @@ import polars as pl
 from regline.estimation.core.arithmetic import Instants
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.tables import strptime
+from regline.formats.tables.cells import Cells
 from regline.formats.tables.column import Column, first, place
 from regline.formats.tables.strptime import MONTH, Parsed
 from regline.formats.text import printable
@@ -83,11 +84,12 @@ def refuse_digits(column: Column) -> None:
     """As numbers, 20251231 and 20260101 would lie 8,870 days apart."""
     if not column.sample or not all(map(may_be_digits_of_a_date, column.sample)):
         return
-    cells = column.present.drop_nulls()
+    filled = column.present.array(lambda cells: cells.is_not_null().to_numpy())
     for look, (date_format, fewest) in _DIGITS.items():
-        if len(cells) >= fewest and cells.str.contains(f"^(?:{look})$").all():
+        matches = (cells.str.contains(f"^(?:{look})$").all() for cells in column.present)
+        if np.count_nonzero(filled) >= fewest and all(matches):
             raise column.refusal(
-                column.present.is_not_null().arg_max() or 0,
+                int(filled.argmax()),
                 f"could be a number or a date, like every cell below it. Give "
                 f"{_option(date_format)} for dates, or date_format=none for numbers.",
                 "date_format",
@@ -197,9 +199,12 @@ def read(column: Column, given: str | None, role: str) -> Instants:
 
 def read_typed(column: Column, role: str) -> Instants:
     """A column that its file declares to hold dates, timestamps or times of day."""
-    dtype, counts = column.cells.dtype, column.cells.to_physical().cast(pl.Int64)
+    dtype, nat = column.cells.dtype, np.iinfo(np.int64).min
+    counts = column.cells.array(
+        lambda cells: cells.to_physical().cast(pl.Int64).fill_null(nat).to_numpy()
+    )
     unit = dtype.time_unit if isinstance(dtype, pl.Datetime) else "D" if dtype == pl.Date else "ns"
-    exact = counts.fill_null(np.iinfo(np.int64).min).to_numpy().view(f"M8[{unit}]")
+    exact = counts.view(f"M8[{unit}]")
     if unit != "ns":  # which reaches only from 1677 to 2262
         start, end = (np.datetime64(year).astype(exact.dtype) for year in ("0001", "10000"))
         if (row := first((exact < start) | (exact >= end))) is not None:
@@ -207,7 +212,7 @@ def read_typed(column: Column, role: str) -> Instants:
             detail = f"{where}: the date is outside the years 1 to 9999. Correct it."
             raise Refusal(ErrorCode.OUT_OF_RANGE, detail, (role,))
     times = exact.astype("M8[us]", copy=False)
-    require_precision(times, unit == "ns" and bool((counts % 1000 != 0).any()), role)
+    require_precision(times, unit == "ns" and bool((counts[counts != nat] % 1000).any()), role)
     return times
 
 
@@ -221,21 +226,21 @@ def read_json_times(text: bytes) -> Instants | None:
         column = pl.read_csv(
             text[1:-1], has_header=False, eol_char=",", separator="\0", schema={"time": pl.String}
         ).to_series()
-        return None if column.null_count() else read_times(column, "")
+        return None if column.null_count() else read_times(Cells.of(column), "")
     except (Refusal, pl.exceptions.PolarsError):
         return None
 
 
-def read_times(texts: list[str | None] | pl.Series, name: str) -> Instants:
+def read_times(cells: Cells, name: str) -> Instants:
     """RFC 3339 times and plain ISO dates, in any mixture."""
-    cells = pl.Series(texts, dtype=pl.String)
     parsed = strptime.parse_with(cells, strptime.RFC_3339)
     if (row := first(parsed.unread)) is not None:
         raise Refusal(
             ErrorCode.INVALID_REQUEST,
-            f'"{printable(cells[row], 40)}" is not a date or a time. Write it as 2026-01-31 or '
-            "as 2026-01-31T09:30:00Z.",
+            f'"{printable(cells.text(row), 40)}" is not a date or a time. Write it as 2026-01-31 '
+            "or as 2026-01-31T09:30:00Z.",
             (name, row),
         )
-    require_precision(parsed.times, parsed.finer and cells.drop_nulls().n_unique() > 1, name)
+    differ = parsed.finer and any((each != cells.first_present(1)[0]).any() for each in cells)
+    require_precision(parsed.times, differ, name)
     return parsed.times

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -79,9 +80,12 @@ class Text:
 
 def _refuse_spilt_thousands(split: splitting.Split, position: int) -> None:
     """An unquoted 1,200 can spill its 200 into an unnamed column at the end."""
-    cells = split.columns[position]
-    if len(rows := cells.str.contains(r"^\d{3}(\.\d+)?\s*$").arg_true()):
-        raise splitting.misshapen(int(split.lines[rows[0]]), position + 1, position)
+    if (row := first(split.columns[position].matches(r"^\d{3}(\.\d+)?\s*$"))) is not None:
+        raise splitting.misshapen(int(split.lines[row]), position + 1, position)
+
+
+def _unflagged(flags: str, markers: list[str], cells: pl.Series) -> pl.Series:
+    return cells.zip_with(cells.str.strip_chars().is_in(markers), cells.str.replace(flags, "${1}"))
 
 
 def read(content: bytes, reading: Reading, allow: Allow) -> Text:
@@ -111,10 +115,9 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Text:
     for role, i in positions.items():
         cells, head = split.columns[i], heads[i]
         if role in LABEL_ROLES:
-            cells = cells.str.strip_chars()
+            cells = cells.map(lambda each: each.str.strip_chars())
         elif cells.dtype == pl.String and (flags := _flags(table)):
-            missing = cells.str.strip_chars().is_in(reading.markers)
-            cells, head = cells.zip_with(missing, cells.str.replace(flags, "${1}")), []
+            cells, head = cells.map(partial(_unflagged, flags, reading.markers)), []
         columns[role] = Column(
             names.name_of(table.header, i), cells, split.lines, reading.markers, head
         )
@@ -135,7 +138,7 @@ def list_columns(content: bytes, reading: Reading, allow: Allow) -> CsvColumns:
             # A column that is missing as far as was seen may have numbers further down.
             kinds[listed[i]] = names.kind(cells) or ("number" if unseen else "text")
     lines = np.asarray(split.lines[:1] if isinstance(split.lines, range) else split.lines)
-    starts = np.flatnonzero(np.diff(lines, prepend=-1) != 1)[:_MOST_RUNS]
+    starts = np.flatnonzero(np.diff(lines, prepend=np.int32(-1)) != 1)[:_MOST_RUNS]
     return CsvColumns(
         names=list(listed.values()),
         numeric=[name for name, kind in kinds.items() if kind != "text"],

@@ -1,13 +1,18 @@
 """A column of labels, numbered in order of first appearance."""
 
-from collections.abc import Iterator, Sequence
-from typing import overload
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
+from typing import cast, overload
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import Indices
+from regline.estimation.core.layout import Layout, Parts
 from regline.estimation.sample import Labels
+from regline.formats.tables.cells import Cells
 from regline.formats.tables.column import TEXT_TYPES
 
 
@@ -16,7 +21,8 @@ class Keys(Sequence[str]):
 
     def __init__(self, typed: pl.Series) -> None:
         self.typed = typed
-        self.texts = typed.cast(pl.String).fill_null("")
+        texts = typed.cast(pl.String)
+        self.texts = texts.fill_null("") if texts.null_count() else texts
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -32,7 +38,7 @@ class Keys(Sequence[str]):
         return self.texts[index].to_list() if isinstance(index, slice) else self.texts[int(index)]
 
     def longest(self) -> int:
-        return int(self.texts.str.len_chars().to_numpy().max(initial=0))
+        return cast(int | None, self.texts.str.len_chars().max()) or 0
 
 
 def _blank_as_null(cells: pl.Series) -> pl.Series:
@@ -44,33 +50,72 @@ def _blank_as_null(cells: pl.Series) -> pl.Series:
     return cells
 
 
-def _first_rows(frame: pl.DataFrame) -> Indices:
+def _first_rows(labels: pl.Series) -> Indices:
     """For each row, the first that has its label."""
-    labels = frame["label"]
-    if (
-        labels.dtype.is_integer()
-        and labels.dtype not in (pl.Int128, pl.UInt128)
-        and not labels.null_count()
-        and len(labels)
-    ):
+    small = labels.dtype.is_integer() and labels.dtype not in (pl.Int128, pl.UInt128)
+    if small and not labels.null_count():
         numbers = labels.to_numpy()
-        if (span := int(numbers.max()) - int(numbers.min())) < min(
-            4 * len(labels), np.iinfo(numbers.dtype).max
-        ):
+        span = int(numbers.max()) - int(numbers.min())
+        if span < min(4 * len(labels), np.iinfo(numbers.dtype).max):
             # Numbers that lie close together are their own places, and need no hashing.
             places, firsts = (numbers - numbers.min()).astype(np.intp), np.empty(span + 1, np.intp)
             firsts[places[::-1]] = np.arange(len(places))[::-1]
             return np.asarray(firsts[places], np.intp)
-    hashed: Indices = frame.select(pl.col("row").first().over("label")).to_series().to_numpy()
-    return hashed
+    for seed in count():  # a second only where two labels share a hash
+        firsts = _first_of_equals(labels.hash(seed).to_numpy())
+        if all(
+            labels[rows].eq_missing(labels.gather(firsts[rows])).all()
+            for rows in lazy.spans(len(labels))
+        ):
+            break
+    return firsts
 
 
-def read(cells: pl.Series) -> tuple[Labels, Keys]:
-    frame = _blank_as_null(cells).to_frame("label").with_row_index("row")
-    firsts = _first_rows(frame)
-    new = np.flatnonzero(firsts == frame["row"].to_numpy())
-    code_of_first = np.empty(len(firsts), np.intp)
-    code_of_first[new] = np.arange(len(new))
-    keys = Keys(frame["label"].gather(new))
-    blank = keys.typed.is_null().arg_max() if keys.typed.null_count() else None
-    return Labels(code_of_first[firsts], keys, -1 if blank is None else blank), keys
+def _first_of_equals(hashes: NDArray[np.uint64]) -> Indices:
+    """By sorting, since polars' own grouping takes 170 bytes for each distinct label."""
+    order = np.argsort(lazy.long(hashes))
+    ordered = lazy.take(hashes, order)
+    equals = Parts.starting_at(ordered != lazy.previous(ordered), Layout(len(order)))
+    assert equals.starts is not None
+    firsts = np.empty_like(order)
+    lazy.put(firsts, order, lazy.take(np.minimum.reduceat(order, equals.starts), equals.codes))
+    return firsts
+
+
+def _number(labels: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:
+    """Each label's position among the distinct ones, and those."""
+    if labels.is_empty():
+        return np.empty(0, np.int32), labels
+    firsts = _first_rows(labels)
+    new = np.asarray(firsts == lazy.from_rows(len(firsts), np.asarray))
+    codes = np.asarray(lazy.take(np.cumsum(new, dtype=np.int32), firsts) - 1)
+    return codes, labels if new.all() else labels.filter(new)
+
+
+def read(cells: Cells) -> tuple[Labels, Keys]:
+    """Each piece is numbered alone, and then the distinct labels of all pieces are."""
+    found: list[pl.Series] = []
+    before = 0
+
+    def number_piece(piece: pl.Series) -> NDArray[np.int32]:
+        nonlocal before
+        codes, distinct = _number(_blank_as_null(piece))
+        found.append(distinct)
+        before += len(distinct)
+        return codes + (before - len(distinct))
+
+    codes, distinct = cells.array(number_piece), pl.concat(found, rechunk=False)
+    if len(found) > 1:
+        merged, distinct = _number(distinct)
+        for rows in lazy.spans(len(codes)):
+            codes[rows] = merged.take(codes[rows])
+    keys = Keys(distinct)
+    blank = distinct.is_null().arg_max() if distinct.null_count() else None
+    return Labels(cast(Indices, codes), keys, -1 if blank is None else blank), keys
+
+
+def continued(start: Labels, batches: Iterable[Sequence[str]]) -> Labels:
+    """Some labels, and more of the same column."""
+    keys = np.array(start.keys, object)
+    so_far = (keys[start.codes[rows]].tolist() for rows in lazy.spans(len(start)))
+    return read(Cells.of_texts(chain(so_far, batches)))[0]

@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from regline.estimation.core.arithmetic import Array
 from regline.estimation.errors import Refusal
-from regline.formats.tables.column import Column, first
+from regline.formats.tables.cells import Cells
+from regline.formats.tables.column import SAMPLE, Column, first
 
 _SPACERS = " \u00a0\u202f\u2009'’"
 _OTHER = {".": ",", ",": "."}
@@ -73,18 +75,22 @@ def _doubles(cells: pl.Series) -> pl.Series:
 
 def _plain(column: Column, decimal: str | None) -> dict[str, Array] | None:
     """The readings of the usual column, whose cells are bare numbers with one meaning."""
-    if decimal == "," or not np.isfinite(values := _doubles(column.cells).to_numpy()).all():
+    if decimal == ",":
+        return None
+    if not np.isfinite(
+        values := column.cells.array(lambda cells: _doubles(cells).to_numpy())
+    ).all():
         return None
     if decimal or not all(map(_NUMBER[","].fullmatch, column.sample)):
         return {".": values}
     parsed = column.cells.dtype != pl.String
-    if parsed or not column.cells.cast(pl.Int64, strict=False).null_count():
+    if parsed or not any(cells.cast(pl.Int64, strict=False).null_count() for cells in column.cells):
         return dict.fromkeys(_OTHER, values)
     return None
 
 
-def _convert(cells: pl.Series, mark: str) -> pl.Series:
-    """The values, null where a cell is no finite number with this decimal mark."""
+def _convert(mark: str, cells: pl.Series) -> Array:
+    """The values: NaN for a null, and infinite where a cell is no finite number with this mark."""
 
     def pointed(text: pl.Series) -> pl.Series:
         return text if mark == "." else text.str.replace(",", ".", literal=True)
@@ -101,11 +107,12 @@ def _convert(cells: pl.Series, mark: str) -> pl.Series:
         values = values.scatter(
             rows, _doubles(pointed(rest.str.replace_many(marks))).set(~valid, None)
         )
-    finite = values.is_finite()
-    return values if finite.all() else values.set(~finite, None)
+    numbers: Array = values.to_numpy()
+    odd = ~np.isfinite(numbers)
+    return np.where(odd & cells.is_not_null().to_numpy(), np.inf, numbers) if odd.any() else numbers
 
 
-def _unsigned(column: Column) -> tuple[pl.Series, str]:
+def _unsigned(column: Column) -> tuple[Cells, str]:
     """The cells without the currency or percent sign that most of them carry, and that sign."""
     matches = (_SIGNED.search(cell) for cell in column.sample if is_number(cell))
     signs = [match[2] or match[3] for match in matches if match]
@@ -113,11 +120,12 @@ def _unsigned(column: Column) -> tuple[pl.Series, str]:
         return column.present, ""
     cells, sign = column.present, signs[0]
     either_end = rf"^[-+−(]?\s?{re.escape(sign)}|{re.escape(sign)}\)?$"
-    if (row := first((~cells.str.contains(either_end)).fill_null(False).to_numpy())) is not None:
+    signed = cells.array(lambda each: each.str.contains(either_end).fill_null(True).to_numpy())
+    if (row := first(~signed)) is not None:
         raise column.stray(row, f"lacks the {sign} of the other cells")
-    cells = cells.str.replace(rf"\s*{re.escape(sign)}\s*", "")
+    cells = cells.map(lambda each: each.str.replace(rf"\s*{re.escape(sign)}\s*", ""))
     if sign != "%":  # accountants put a loss in brackets
-        cells = cells.str.replace(r"^\((.+)\)$", "-${1}")
+        cells = cells.map(lambda each: each.str.replace(r"^\((.+)\)$", "-${1}"))
     return cells, sign
 
 
@@ -138,30 +146,38 @@ def _not_a_number(column: Column, row: int, cell: str, decimal: str | None) -> R
     return column.stray(row, "is not a finite number")
 
 
+def _differs(one: Array, other: Array) -> int | None:
+    """The first row at which two readings do."""
+    return first((one != other) & ~np.isnan(one))
+
+
 def read(column: Column, decimal: str | None) -> Numbers:
     if plain := _plain(column, decimal):
         return Numbers(plain)
     cells, sign = _unsigned(column)
-    marks = [decimal] if decimal else marks_that_read(cells.drop_nulls().head(20).to_list())
-    tried = {mark: _convert(cells, mark) for mark in marks or _OTHER}
-    whole = {mark: each for mark, each in tried.items() if each.null_count() == cells.null_count()}
-    if whole:
-        return Numbers({mark: values.to_numpy() for mark, values in whole.items()}, sign)
-    row = max((each.is_null() & cells.is_not_null()).arg_max() or 0 for each in tried.values())
-    raise _not_a_number(column, row, cells[row], decimal)
+    marks = [decimal] if decimal else marks_that_read(cells.first_present(SAMPLE))
+    readings: dict[str, Array] = {}
+    farthest = 0
+    for mark in marks or _OTHER:
+        values = cells.array(partial(_convert, mark))
+        if (row := first(np.isinf(values))) is not None:
+            farthest = max(farthest, row)
+        else:  # whole numbers read alike under both marks, and are then held once
+            alike = (each for each in readings.values() if _differs(each, values) is None)
+            readings[mark] = next(alike, values)
+    if not readings:
+        raise _not_a_number(column, farthest, cells.text(farthest), decimal)
+    return Numbers(readings, sign)
 
 
 def settle(column: Column, found: Numbers, proved: set[str], commas_separate: bool) -> Array:
     """The one reading of a column, given the marks that the other chosen columns proved."""
     pointed, *others = found.readings.values()
-    if not others or pointed is others[0]:
-        return pointed
-    row = first((pointed != others[0]) & ~np.isnan(pointed))
-    if row is None:
+    if not others or pointed is others[0] or (row := _differs(pointed, others[0])) is None:
         return pointed
     if len(proved) == 1:
         return found.readings[next(iter(proved))]
-    if commas_separate and not proved and "," not in column.cells[row]:
+    if commas_separate and not proved and "," not in column.cells.text(row):
         return pointed
     raise column.refusal(
         row,
@@ -200,16 +216,15 @@ def refuse_nines(column: Column, values: Array) -> None:
         code = float(extreme.reduce(values, initial=math.nan))
         if code not in _NINES:
             continue
-        rest = values[~np.isnan(values) & (values != code)]
+        coded, others = values == code, ~np.isnan(values)
         # Another code beside this one, as -999 beside -999.9, must not vouch for it.
-        rest = rest[~(np.isin(rest, list(_NINES)) & (abs(rest) > abs(code) / 2))]
-        rows = np.flatnonzero(values == code)
+        others &= ~np.isin(values, [each for each in _NINES if abs(each) > abs(code) / 2])
         with np.errstate(all="ignore"):
-            far = len(rest) > 0 and _is_far(code, len(rows), rest)
+            far = others.any() and _is_far(code, int(coded.sum()), values[others])
         if far:
             markers = "|".join([*column.markers, f"{code:.15g}".replace("+", "")])
             raise column.refusal(
-                int(rows[0]),
+                int(coded.argmax()),
                 "lies far from the other values, and looks like a code for a missing one. Give "
                 f"missing_values={markers} with missing=drop to leave such rows out, or add "
                 "missing_values=none if the numbers are all data.",

@@ -47,8 +47,8 @@ def _dated(columns: dict[str, Column], date_format: str | None) -> list[str]:
 
 def _typed(column: Column) -> Array:
     # A decimal's text gives the nearest double; dividing by a power of ten may not.
-    cells = column.cells.cast(pl.String) if column.cells.dtype == pl.Decimal else column.cells
-    values = cells.cast(pl.Float64).to_numpy()
+    between = pl.String if column.cells.dtype == pl.Decimal else pl.Float64
+    values = column.cells.array(lambda cells: cells.cast(between).cast(pl.Float64).to_numpy())
     if (row := first(np.isinf(values))) is not None:
         raise column.refusal(row, "is not a finite number. Correct it, or make it null.")
     return values

@@ -69,6 +69,14 @@ def blocks(content: bytes, start: int, end: int) -> Iterator[tuple[NDArray[np.ui
         yield block[:-1], block[1:]
 
 
+def pieces(content: bytes, start: int, stop: int, size: int) -> Iterator[bytes]:
+    """The lines between two offsets, about so many bytes of them at a time."""
+    while start < stop:
+        end = content.find(b"\n", start + size, stop) + 1 or stop
+        yield content[start:end]
+        start = end
+
+
 def _has_lone_return(content: bytes) -> bool:
     pairs = blocks(content, 0, len(content))
     return b"\r" in content and any(((a == 13) & (b != 10)).any() for a, b in pairs)

@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from regline.estimation.core.arithmetic import Flags
 from regline.estimation.errors import Refusal
 from regline.formats.tables import looks, records
+from regline.formats.tables.cells import MOST_UNPACKED, Cells
 from regline.formats.tables.column import MISSING, Lines
 from regline.formats.tables.layout import Layout
 from regline.formats.tables.reading import Allow, unreadable
@@ -21,12 +23,13 @@ from regline.formats.tables.records import BLANKS, Row
 SHORT_BYTES = 6000
 _WIDEST = 250
 _BATCH_ROWS, _BATCH_CELLS, _TAIL = 2000, 100_000, 12
+_DENSE_BYTES_A_CELL, _DENSE_PIECE = 6, 1 << 19
 _REMARK = re.compile(r"[-\d.,*#]+ {2,}[A-Za-z]{4}\D*")
 _FAILURES = (pl.exceptions.PolarsError, OSError)
 
 
 class Split(NamedTuple):
-    columns: dict[int, pl.Series]
+    columns: dict[int, Cells]
     lines: Lines
     tail: list[list[str]]
     """All the cells of the last few rows."""
@@ -121,32 +124,38 @@ def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
 
 
 def _by_record(layout: Layout, positions: Collection[int], allow: Allow, strict: bool) -> Split:
-    pieces: dict[int, list[pl.Series]] = {i: [] for i in positions}
-    lines, count = [], 0
+    columns, lines, count = {i: Cells(pl.String()) for i in positions}, [], 0
     tail: list[list[str]] = []
     for batch in _batches(_data(layout, strict)):
         count += len(batch)
         allow(count, 8 * count * len(positions))
         lines.append(np.array([row.line for row in batch], np.int32))
         rows = [row.cells for row in batch]
-        for i, piece in pieces.items():
-            piece.append(pl.Series("", [r[i] if i < len(r) else "" for r in rows], pl.String))
+        for i, cells in columns.items():
+            texts = pl.Series("", [r[i] if i < len(r) else "" for r in rows], pl.String)
+            cells.append(texts, packed=count > MOST_UNPACKED)
         tail = (tail + rows[-_TAIL:])[-_TAIL:]
-    columns = {i: pl.concat(each) if len(each) > 1 else each[0] for i, each in pieces.items()}
     return Split(columns, np.concatenate(lines), tail)
 
 
-def _census(body: bytes, separator: str) -> tuple[int, int, int]:
-    """The lines, those that start with a digit, a letter or a minus, and the separators."""
-    mark = ord(separator)
-    lines, begun, marks = 1, int(body[0] > 44 and body[0] != mark), int(body[-1] == mark)
-    for block, after in records.blocks(body, 0, len(body)):
+class _Census(NamedTuple):
+    lines: int
+    begun: int
+    """The lines that start with a digit, a letter or a minus."""
+    marks: int
+    """The separators."""
+
+
+def _census(content: bytes, start: int, stop: int, separator: str) -> _Census:
+    mark, first, last = ord(separator), content[start], content[stop - 1]
+    lines, begun, marks = 1, int(first > 44 and first != mark), int(last == mark)
+    for block, after in records.blocks(content, start, stop):
         ends = block == 10
         lines += int(np.count_nonzero(ends))
         marks += int(np.count_nonzero(block == mark))
         ends &= after.view(np.int8) > 44
         begun += int(np.count_nonzero(ends if mark <= 44 else ends & (after != mark)))
-    return lines, begun, marks
+    return _Census(lines, begun, marks)
 
 
 def _read(layout: Layout, body: bytes, types: dict[int, type[pl.DataType]]) -> pl.DataFrame:
@@ -191,42 +200,84 @@ def _filled_lines(layout: Layout, body: bytes) -> pl.Series | None:
     return None if found.null_count() else found
 
 
-def _tail(layout: Layout, body: bytes, count: int) -> list[list[str]]:
+def _tail(layout: Layout, count: int) -> list[list[str]]:
     tail: list[list[str]] = []
-    end = len(body)
+    content, (first, end, _) = layout.content, layout.blocks[0]
     while len(tail) < min(count, _TAIL):
-        start = body.rfind(b"\n", 0, end - 1) + 1
-        if cells := records.cells_of(body[start:end], layout.separator):
+        start = content.rfind(b"\n", first, end - 1) + 1 or first
+        if cells := records.cells_of(content[start:end], layout.separator):
             tail.insert(0, cells)
         end = start
     return tail
 
 
+class _Regular(NamedTuple):
+    """Some lines, each of which is a record or is empty."""
+
+    frame: pl.DataFrame
+    filled: Flags | None
+    """Which of the lines are rows; None where all are."""
+
+
+def _regular(
+    layout: Layout,
+    body: bytes,
+    census: _Census,
+    positions: Collection[int],
+    plain: Collection[int],
+    allow_rows: Callable[[int], None],
+) -> _Regular | None:
+    clean = census.begun == census.lines and b'"' not in body
+    clean &= census.marks == census.lines * (len(layout.header) - 1)
+    if clean and (frame := _clean(layout, body, positions, plain)) is not None:
+        return _Regular(frame, None)
+    if (filled := _filled_lines(layout, body)) is None:
+        return None
+    allow_rows(int(filled.sum()))
+    # A first row of our own, since polars would skip empty lines there, or unzip odd ones.
+    first = f"0{layout.separator * (_shape(layout)[2] - 1)}\n".encode()
+    frame = _read(layout, first + body, dict.fromkeys(positions or [0], pl.String)).slice(1)
+    if len(frame) != census.lines:
+        return None
+    return (
+        _Regular(frame, None) if filled.all() else _Regular(frame.filter(filled), filled.to_numpy())
+    )
+
+
 def _at_once(
     layout: Layout, positions: Collection[int], plain: Collection[int], allow: Allow
 ) -> Split | None:
-    start, stop, line = layout.blocks[0]
-    body = layout.content[start:stop]
-    count, begun, marks = _census(body, layout.separator)
-    quoted, nbytes = b'"' in body, 8 * count * len(positions)
+    """A file of short cells is read in pieces, and each piece is packed before the next is read."""
+    (start, stop, line), content = layout.blocks[0], layout.content
+    whole = _census(content, start, stop, layout.separator)
+    nbytes = 8 * whole.lines * len(positions)
     # A line inside a quoted cell is no row.
-    allow(0 if quoted else begun, nbytes)
-    lines: Lines = range(line, line + count)
-    frame = None
-    if not quoted and begun == count and marks == count * (len(layout.header) - 1):
-        frame = _clean(layout, body, positions, plain)
-    if frame is None:
-        if (filled := _filled_lines(layout, body)) is None:
+    allow(0 if content.find(b'"', start, stop) >= 0 else whole.begun, nbytes)
+    cells = whole.lines * max(len(positions), 1)
+    dense = whole.lines > MOST_UNPACKED and stop - start < _DENSE_BYTES_A_CELL * cells
+    columns: dict[int, Cells] = {}
+    filled, rows, end = np.ones(whole.lines, bool), 0, 0
+
+    def allow_rows(more: int) -> None:
+        allow(rows + more, nbytes)
+
+    for body in records.pieces(content, start, stop, _DENSE_PIECE if dense else stop):
+        census = _census(body, 0, len(body), layout.separator) if dense else whole
+        if (found := _regular(layout, body, census, positions, plain, allow_rows)) is None:
             return None
-        allow(int(filled.sum()), nbytes)
-        frame = _read(layout, body, dict.fromkeys(positions or [0], pl.String))
-        if len(frame) != count:
-            return None
-        if not filled.all():
-            frame = frame.filter(filled)
-            lines = (filled.arg_true().to_numpy() + line).astype(np.int32)
-    columns = {i: frame[str(i)] for i in positions}
-    return Split(columns, lines, _tail(layout, body, len(lines)))
+        rows += len(found.frame)
+        filled[end : (end := end + census.lines)] = True if found.filled is None else found.filled
+        for i in positions:
+            piece = found.frame[str(i)]
+            if columns.setdefault(i, Cells(piece.dtype)).dtype != piece.dtype:
+                return _at_once(layout, positions, (), allow)  # some pieces are not plain
+            columns[i].append(piece, packed=dense)
+    lines = (
+        range(line, line + rows)
+        if rows == end
+        else np.arange(line, line + end, dtype=np.int32)[filled]
+    )
+    return Split(columns, lines, _tail(layout, rows))
 
 
 def split(

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from regline.estimation.core.arithmetic import Instants
 from regline.estimation.errors import Refusal, invalid
+from regline.formats.tables.cells import Cells
 
 LONGEST = 64
 MONTH = (
@@ -218,20 +219,22 @@ def _characters(cells: pl.Series) -> NDArray[np.uint8]:
     return characters
 
 
-def parse_with(cells: pl.Series, expression: str) -> Parsed:
-    counts, finer = np.empty(len(cells), np.int64), False
-    for start in range(0, len(cells), _BLOCK):
-        fields = _fields(_characters(cells.slice(start, _BLOCK)), expression)
-        counts[start : start + _BLOCK] = _microseconds(fields, expression)
+def parse_with(cells: Cells, expression: str) -> Parsed:
+    counts, unread = np.empty(len(cells), np.int64), np.empty(len(cells), bool)
+    blocks = (each.slice(at, _BLOCK) for each in cells for at in range(0, len(each), _BLOCK))
+    finer, end = False, 0
+    for block in blocks:
+        rows = slice(end, end := end + len(block))
+        fields = _fields(_characters(block), expression)
+        counts[rows] = _microseconds(fields, expression)
+        unread[rows] = np.isnat(counts[rows].view("M8[us]"))
+        if block.null_count():
+            unread[rows] &= block.is_not_null().to_numpy()
         finer |= bool(fields[_Field.FINER].any())
-    times = counts.view("M8[us]")
-    unread = np.isnat(times)
-    if cells.null_count():
-        unread &= cells.is_not_null().to_numpy()
-    return Parsed(times, unread, finer)
+    return Parsed(counts.view("M8[us]"), unread, finer)
 
 
-def parse(cells: pl.Series, date_format: str) -> Parsed:
+def parse(cells: Cells, date_format: str) -> Parsed:
     if date_format == CLOCK_ALONE:
         return parse_with(cells, CLOCK)
     expression = _expression(_latin(date_format).decode("latin-1"), any_digit=True)
@@ -240,6 +243,6 @@ def parse(cells: pl.Series, date_format: str) -> Parsed:
     except re.error:
         raise _unusable("gives a field twice") from None
     if re.search(r"\d", date_format):  # a shape does not show whether these digits are there
-        fits = cells.str.contains(f"(?i)^{_expression(date_format, any_digit=False)}$")
-        cells = cells.set(~fits.fill_null(True), "")
+        exact = f"(?i)^{_expression(date_format, any_digit=False)}$"
+        cells = cells.map(lambda each: each.set(~each.str.contains(exact).fill_null(True), ""))
     return parse_with(cells, expression)

@@ -10,6 +10,7 @@ import polars as pl
 from regline.estimation.core.arithmetic import Array
 from regline.estimation.errors import Refusal
 from regline.formats.tables import looks, records, splitting
+from regline.formats.tables.cells import Cells
 from regline.formats.tables.column import MISSING, TOTAL, TOTAL_LABEL, Lines, lines_without
 from regline.formats.tables.layout import Layout
 from regline.formats.tables.reading import unreadable
@@ -25,8 +26,9 @@ _STATISTIC = re.compile(
 )
 _NAME_OR_STATISTIC = re.compile(r"(?:min|max|all|n|s\.?d|s\.?e|sem|cv|var|range)\W*", re.IGNORECASE)
 _MOST_TESTED = 8
+_BYTES_SEARCHED = 1 << 20
 
-_Labels = Callable[[int], pl.Series]
+_Labels = Callable[[int], Cells]
 
 
 def _refusal(lines: Lines, row: int, sign: str) -> Refusal:
@@ -47,32 +49,34 @@ def _columns_with_totals(layout: Layout) -> set[int]:
     start, stop, _ = layout.blocks[0]
     if np.frombuffer(layout.content, np.uint8)[start:stop].max(initial=0) < ord("G"):
         return set()
-    body = layout.content[start:stop]
-    if not pl.Series([body]).cast(pl.String).str.contains(_TOTAL_STEM).item():
-        return set()
-    # Polars would take some first bytes for those of compressed data.
-    hits = pl.scan_lines(b"\n" + body).filter(pl.first().str.contains(_TOTAL_STEM))
-    lines = hits.filter(pl.first().str.contains(rf"(?i)\b(?:{TOTAL})\b")).collect().to_series()
-    rows = (
-        records.cells_of(line.encode(), layout.separator) for line in [*lines[:20], *lines[-20:]]
-    )
+    first: list[str] = []
+    last: list[str] = []
+    for body in records.pieces(layout.content, start, stop, _BYTES_SEARCHED):
+        if pl.Series([body]).cast(pl.String).str.contains(_TOTAL_STEM).item():
+            # Polars would take some first bytes for those of compressed data.
+            hits = pl.scan_lines(b"\n" + body).filter(pl.first().str.contains(_TOTAL_STEM))
+            lines = (
+                hits.filter(pl.first().str.contains(rf"(?i)\b(?:{TOTAL})\b")).collect().to_series()
+            )
+            first, last = [*first, *lines[:20]][:20], [*last, *lines[-20:]][-20:]
+    rows = (records.cells_of(line.encode(), layout.separator) for line in first + last)
     return {
         i for cells in rows for i, cell in enumerate(cells) if re.search(_TOTAL_WORD, cell[:100])
     }
 
 
-def _refuse_total_labels(labels: pl.Series, lines: Lines) -> list[int]:
+def _refuse_total_labels(labels: Cells, lines: Lines) -> list[int]:
     """Refuse a row that is labelled as a total, and give those whose label only hints at one."""
-    rows = labels.str.contains(_TOTAL_WORD).arg_true()
+    rows = np.flatnonzero(labels.matches(_TOTAL_WORD))
     # A word on every row is a category, such as the sex "Total" of an official table.
     if not 0 < len(rows) < max(len(labels), 2):
         return []
-    found = labels.gather(rows)
-    alone, at_an_end = found.is_unique(), (rows == 0) | (rows == len(labels) - 1)
-    if (sure := found.str.contains(TOTAL_LABEL) | (alone & at_an_end)).any():
-        row = rows.filter(sure)[0]
-        raise _labelled(lines, row, labels[row])
-    return rows.filter(alone).tail(_MOST_TESTED).to_list()
+    found = pl.concat(each.filter(each.str.contains(_TOTAL_WORD)) for each in labels)
+    alone, at_an_end = found.is_unique().to_numpy(), (rows == 0) | (rows == len(labels) - 1)
+    if (sure := found.str.contains(TOTAL_LABEL).to_numpy() | (alone & at_an_end)).any():
+        row = int(rows[sure.argmax()])
+        raise _labelled(lines, row, labels.text(row))
+    return [int(row) for row in rows[alone][-_MOST_TESTED:]]
 
 
 def _is_footer(label: str, position: int, head: list[str], repeats_values: bool) -> bool:
@@ -99,7 +103,10 @@ def _refuse_footer(
             break
         head = layout.cells(position, min(row, 3))
         repeats = label[:1] in "Mm" and y[row] in (np.fmin.reduce(y[:row]), np.fmax.reduce(y[:row]))
-        if _is_footer(label, position, head, repeats) and (labels(position) == label).sum() == 1:
+        if (
+            _is_footer(label, position, head, repeats)
+            and sum((each == label).sum() for each in labels(position)) == 1
+        ):
             found = _labelled(split.lines, row, label)
         elif not _NAME_OR_STATISTIC.fullmatch(label):
             break
@@ -175,14 +182,14 @@ def refuse(
 ) -> None:
     """`columns` are those of x and y that hold numbers; `numeric`, the positions of no labels."""
     lines, count = split.lines, len(split.lines)
-    built: dict[int, pl.Series] = {}
+    built: dict[int, Cells] = {}
 
-    def labels(position: int) -> pl.Series:
+    def labels(position: int) -> Cells:
         if position not in built:
             cells = split.columns.get(position)
             if cells is None:
                 cells = splitting.split(layout, [position], lambda *_: None).columns[position]
-            built[position] = cells.str.strip_chars()
+            built[position] = cells.map(lambda each: each.str.strip_chars())
         return built[position]
 
     others = [i for i in range(len(layout.header)) if i not in numeric]
