@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regline.api import routes
-from regline.formats.json import decoding
+from regline.formats.json import decoding, pieces
 from regline.formats.json.encoding import encode, encode_in_pieces
 from regline.serving import pipeline
 from regline.serving.cost import SHORT, Budget
@@ -144,3 +144,16 @@ def test_the_quick_parser_changes_no_answer_and_no_refusal(body):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decoding, "simdjson", None)
         assert answer(body) == quick
+
+
+@settings(max_examples=500)
+@given(bodies, st.integers(0, 12), st.booleans(), st.sampled_from([None, 1]))
+def test_parsing_in_pieces_changes_no_answer_and_no_refusal(body, piece, quickly, indent):
+    text = json.dumps(body, indent=indent).encode()
+    whole = answer(text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline, "SMALL_BYTES", 0)
+        patch.setattr(decoding, "decode_quickly", lambda _: None)
+        patch.setattr(decoding, "simdjson", decoding.simdjson if quickly else None)
+        patch.setattr(pieces, "PIECE_BYTES", piece)
+        assert answer(text) == whole

@@ -78,6 +78,7 @@ def test_a_client_that_asks_first_is_spared_the_upload(strict):
 
 
 def test_a_list_too_long_for_simdjson_to_count_is_refused_and_breaks_nothing(post):
-    pytest.importorskip("simdjson")  # without it, the list is refused sooner, as too long
-    problem = post("/v1/fit", b'{"x":[[' + b"1," * 17_000_000 + b'1]],"y":[1]}', 422)
-    assert problem["errors"][0]["pointer"] == "/x/0"
+    assert (
+        "MAX_ROWS"
+        in post("/v1/fit", b'{"x":[[' + b"1," * 17_000_000 + b'1]],"y":[1]}', 413)["detail"]
+    )

@@ -89,17 +89,18 @@ def test_a_request_found_to_be_long_gives_up_the_spare_helper_and_is_answered_la
 
 
 def test_requests_that_do_not_fit_in_memory_together_take_turns():
-    body = json.dumps({"sizes": [600_000], "replications": 2})
+    groups = {"x": [1] * 1000, "y": [1] * 1000, "groups": list(range(1000))}
+    body = json.dumps(groups | {"at": [1] * 600})
     with serve(max_working_bytes=250_000_000) as service:
         helper = frozen_helper(service)
-        with begin(service, "/v1/simulate", body) as first:
+        with begin(service, "/v1/fit/groups", body) as first:
             wait_for_heavy(service, 1)
-            with begin(service, "/v1/simulate", body) as second:
+            with begin(service, "/v1/fit/groups", body) as second:
                 wait_for_heavy(service, 2)
                 assert len(service.family()) == 2
                 helper.resume()
                 assert [first.getresponse().status, second.getresponse().status] == [200, 200]
-        refused = service.client.post("/v1/simulate", json={"sizes": [10**6], "replications": 2})
+        refused = service.client.post("/v1/fit/groups", json=groups | {"at": [1] * 1000})
         assert "MAX_WORKING_BYTES" in refused.json()["detail"]
 
 

@@ -182,6 +182,7 @@ def table_fits(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
     keys = frames.NO_GROUP if table.group_keys is None else table.group_keys[lines.grouping.kept]
     kind = query.format or table.format
     columns = frames.fits_table(lines, options_of(query))
+    del lines  # which holds five times as much as the table shows
     return Reply(kind.media_type, write({"group": keys, **columns}, kind))
 
 

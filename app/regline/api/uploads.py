@@ -7,7 +7,7 @@ import numpy as np
 
 from regline.api.schemas.fields import Missing
 from regline.api.schemas.files import FitCsvQuery, ReadingQuery, SampleCsvQuery, TableQuery
-from regline.api.schemas.samples import options_of
+from regline.api.schemas.samples import GroupsRequest, options_of, row_cost
 from regline.estimation.axis import microseconds
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.errors import Refusal, invalid
@@ -18,7 +18,7 @@ from regline.serving import cost
 from regline.serving.cost import Cost, Work
 from regline.serving.pipeline import Upload
 
-_ROW = Cost(400e-9, 220)
+_ROW_READ = Cost(300e-9, 30)
 _MOST_COLUMNS_ASKED = 100
 
 
@@ -26,7 +26,7 @@ def allowance(file: Upload) -> Allow:
     def allow(rows: int, size: int) -> None:
         if size > file.budget.settings.max_body_bytes:
             raise cost.too_many_bytes(file.budget.settings)
-        file.budget.allow_work(Work(rows, _ROW.plus(Cost(2e-9, 3), size / max(rows, 1))))
+        file.budget.allow_work(Work(rows, _ROW_READ.plus(Cost(2e-9, 3), size / max(rows, 1))))
 
     return allow
 
@@ -49,7 +49,14 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
     """The file's sample. A refusal of one of its rows is given the file's own line."""
     table = read(file, query)
     names = {"x_name": query.x_name or table.x_name, "y_name": query.y_name or table.y_name}
-    work = Work(len(table.y), _ROW, texts={name: [text] for name, text in names.items()})
+    plain = GroupsRequest.ROW if table.groups else cost.ROW
+    each = row_cost(plain, query.model_fields_set | ({"times"} if table.time_unit else set()))
+    work = Work(
+        len(table.y),
+        each.plus(Cost(_ROW_READ.seconds)),
+        may_be_lean=True,
+        texts={name: [text] for name, text in names.items()},
+    )
     file.budget.allow_work(query.asked(work, len(table.groups.keys) if table.groups else 0))
     try:
         yield (
@@ -61,6 +68,7 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
                 clusters=table.clusters,
                 drop_missing=query.missing is Missing.DROP,
                 time_unit=table.time_unit,
+                lean=work.lean,
                 **names,  # type: ignore[arg-type]
                 **query.measures(),  # type: ignore[arg-type]
             ),

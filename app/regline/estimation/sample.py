@@ -2,10 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,12 +34,6 @@ MISSING = (
 )
 
 
-def number(labels: Iterable[object]) -> tuple[Indices, Collection[object]]:
-    """Each label's position among the distinct ones, and those."""
-    seen: dict[object, int] = defaultdict(count().__next__)
-    return np.fromiter(map(seen.__getitem__, labels), np.intp), seen
-
-
 @dataclass(frozen=True)
 class Labels:
     """One label a row, as positions in `keys`, which are in order of first appearance."""
@@ -50,21 +43,36 @@ class Labels:
     blank: int = -1
     """The position of the empty label among the keys, if it is there."""
 
-    @classmethod
-    def of(cls, labels: Iterable[str | int]) -> Self:
-        return cls.of_distinct(*number(labels))
-
-    @classmethod
-    def of_distinct(cls, codes: Indices, seen: Collection[object]) -> Self:
-        # Numbering the distinct labels' text, not every row's, makes 7 and "7" one label cheaply.
-        keys: dict[str, int] = {}
-        merged = [keys.setdefault(str(label), len(keys)) for label in seen]
-        if len(keys) < len(seen):
-            codes = np.array(merged)[codes]
-        return cls(codes, list(keys), keys.get("", -1))
+    @staticmethod
+    def of(labels: Iterable[str | int]) -> "Labels":
+        numbering = Numbering()
+        numbering.add(labels)
+        return numbering.labels()
 
     def __len__(self) -> int:
         return len(self.codes)
+
+
+class Numbering:
+    """Gives labels their positions among the distinct ones, as they come."""
+
+    def __init__(self) -> None:
+        self.seen: dict[object, int] = defaultdict(count().__next__)
+        self._codes = [NO_ROWS]
+
+    def add(self, labels: Iterable[object]) -> int:
+        """Returns how many there were."""
+        self._codes.append(np.fromiter(map(self.seen.__getitem__, labels), np.int32))
+        return len(self._codes[-1])
+
+    def labels(self) -> Labels:
+        # Numbering the distinct labels' text, not every row's, makes 7 and "7" one label cheaply.
+        keys: dict[str, int] = {}
+        merged = [keys.setdefault(str(label), len(keys)) for label in self.seen]
+        codes = np.concatenate(self._codes)
+        if len(keys) < len(self.seen):
+            codes = np.array(merged)[codes]
+        return Labels(codes, list(keys), keys.get("", -1))
 
 
 def _require_compatible(x: Axis, weighted: bool, variance_power: float | None) -> None:

@@ -9,12 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from regline.estimation.core.arithmetic import Flags
+from regline.estimation.core import lazy
 from regline.estimation.errors import Location, Refusal
 from regline.formats.errors import BodyCode
+from regline.formats.json.decoding import count
+from regline.serving.memory import keep_little_freed_memory
 from regline.settings import MIB, PREFIX, Settings
 
 MAX_REPLICATIONS = 1_000_000
@@ -40,11 +39,11 @@ class Cost(NamedTuple):
 
 TRIVIAL = Cost(0.0006, 8 * MIB)
 """So little that it need not even take turns with other requests on the event loop."""
-AT_ONCE = Cost(0.006, 32 * MIB)
+AT_ONCE = Cost(0.006, 24 * MIB)
 SHORT = Cost(0.5, 128 * MIB)
 """A helper is kept for requests within this while all others are busy with longer ones."""
 
-ROW = Cost(100e-9, 140)
+ROW = Cost(100e-9, 100)
 _BYTE, _VALUE, _TEXT, _RECORD = Cost(2e-9, 3), Cost(20e-9, 32), Cost(100e-9, 20), Cost(700e-9, 40)
 _WORST_BYTE = Cost(12e-9, _BYTE.memory + _VALUE.memory / 2)
 _CONVERTED_VALUE, _CONVERTED_RECORD = Cost(60e-9, 80), Cost(0, 250)
@@ -73,12 +72,6 @@ def of_size(size: int, seconds: float = 0.0) -> Cost:
     return Cost(seconds + size * 5e-9, size * 6)
 
 
-def _count(text: bytes, test: Callable[[NDArray[np.uint8]], Flags]) -> int:
-    codes = np.frombuffer(text, np.uint8)
-    pieces = (codes[start : start + MIB] for start in range(0, len(codes), MIB))
-    return sum(int(np.count_nonzero(test(piece))) for piece in pieces)
-
-
 def _require_few_values(text: bytes, values: int, objects: int, settings: Settings) -> None:
     """Refuse a body that plainly has too many rows, before parsing takes the memory."""
     most = settings.max_rows + _MOST_LISTS
@@ -92,28 +85,34 @@ def _require_few_values(text: bytes, values: int, objects: int, settings: Settin
         start = min(end + 1, len(text))
 
 
+def share(size: int) -> float:
+    """The memory that a helper may take for a body of so many bytes. With the worker's own copy
+    of the body and what the allocators keep, that stays within ten times its size, and 50 MB."""
+    return 7.5 * size + 30e6
+
+
 def of_json(text: bytes, settings: Settings, *, converted: bool = False) -> Cost:
-    """That of parsing a body; or of making a Python object of all that is in it."""
+    """That of parsing a body at once; or of making a Python object of all that is in it."""
     size = len(text)
     # Counting takes time too, so a body is not looked at where the worst case would do as well.
     if not converted and size < _TOO_SHORT_TO_COUNT:
         return Cost(size * _WORST_BYTE.seconds, size * _WORST_BYTE.memory)
-    roomy = min(
-        settings.max_working_bytes / 2 / _WORST_BYTE.memory, 2 * _VALUES_A_ROW * settings.max_rows
-    )
-    if not converted and SMALL_BYTES < size < roomy:
+    if not converted and size > SMALL_BYTES and size * _WORST_BYTE.memory < share(size):
         return Cost(of_size(size).seconds, size * _WORST_BYTE.memory)
     cost = Cost().plus(_BYTE, size)
-    values = _count(text, lambda codes: codes == ord(","))
-    records = _count(text, lambda codes: codes | 0x20 == ord("{"))  # which also finds [
+    values = count(text, lambda codes: codes == ord(","))
+    records = count(text, lambda codes: codes | 0x20 == ord("{"))  # which also finds [
     many = records > settings.max_rows
-    _require_few_values(
-        text, values, _count(text, lambda c: c == ord("{")) if many else 0, settings
-    )
+    _require_few_values(text, values, count(text, lambda c: c == ord("{")) if many else 0, settings)
     cost = cost.plus(_VALUE, values).plus(_RECORD, records)
     if converted:
         return cost.plus(_CONVERTED_VALUE, values).plus(_CONVERTED_RECORD, records)
-    return cost.plus(_TEXT, _count(text, lambda codes: codes == ord('"')) / 2)
+    return cost.plus(_TEXT, count(text, lambda codes: codes == ord('"')) / 2)
+
+
+def in_pieces(at_once: Cost, size: int) -> Cost:
+    """That of parsing a body a piece at a time."""
+    return Cost(2 * at_once.seconds, share(size))
 
 
 def of_text_table(content: bytes) -> Cost:
@@ -121,7 +120,7 @@ def of_text_table(content: bytes) -> Cost:
     if len(content) > SMALL_BYTES:
         return cost
     return cost.plus(
-        _FILE_MARK, _count(content, lambda codes: (codes <= ord(",")) | (codes == ord(";")))
+        _FILE_MARK, count(content, lambda codes: (codes <= ord(",")) | (codes == ord(";")))
     )
 
 
@@ -141,9 +140,14 @@ class Work:
     predictions: int = 0
     texts: dict[str, Sequence[str]] = field(default_factory=dict)
     """The names and distinct labels, by field."""
+    may_be_lean: bool = False
+    """Whether the rows can be worked on a block at a time, which is slower."""
+    lean: bool = False
+    """Whether they must be, which the budget decides."""
 
     def cost(self) -> Cost:
-        cost = Cost(self.seconds + self.rows * self.row.seconds, self.rows * self.row.memory)
+        row = Cost(3 * self.row.seconds, self.row.memory / 2) if self.lean else self.row
+        cost = Cost(self.seconds + self.rows * row.seconds, self.rows * row.memory)
         if self.replications:
             cost = cost.plus(_DRAW, self.rows * self.replications * self.passes**2)
             cost = cost.plus(_REPLICATION, self.replications)
@@ -194,6 +198,8 @@ class Budget:
         self.settings, self.granted, self._extend = settings, granted, extend
         self.reading = Cost()
         """The cost of reading the body, which that of the work comes on top of."""
+        self.size = 0
+        """The body's bytes, once decompressed."""
 
     def allow(self, cost: Cost) -> None:
         if cost.memory > self.settings.max_working_bytes:
@@ -211,6 +217,10 @@ class Budget:
 
     def allow_work(self, work: Work) -> None:
         work.require_within(self.settings)
+        if work.may_be_lean and work.rows > lazy.LONG:
+            work.lean = work.rows * work.row.memory > share(self.size)
         cost = work.cost()
         # What parsing took is free again by the time that the work starts.
         self.allow(Cost(self.reading.seconds + cost.seconds, max(self.reading.memory, cost.memory)))
+        if work.lean or cost.memory > share(self.size):  # either is too much for the event loop
+            keep_little_freed_memory()

@@ -76,11 +76,11 @@ def serve() -> None:
         signal.signal(stop, signal.SIG_IGN)
     sink, sys.stdout = sys.stdout.buffer, sys.stderr
     import_module("regline.api.routes")  # so that the first request need not wait for it
-    reuse_freed_memory()
     # Collecting while millions of lists are being made costs more than making them.
     gc.disable()
     with suppress(BrokenPipeError, struct.error):  # the pipe closed
         while True:
+            reuse_freed_memory()
             _serve_one(sys.stdin.buffer, sink)
             gc.collect(0)
 

@@ -11,12 +11,22 @@ HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def reuse_freed_memory() -> None:
-    """Keep up to 64 MiB of freed memory for the next request."""
+def _keep(longest_block: int, most: int) -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 * MIB)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 * MIB)
+        libc.mallopt(_M_MMAP_THRESHOLD, longest_block)
+        libc.mallopt(_M_TRIM_THRESHOLD, most)
+
+
+def reuse_freed_memory() -> None:
+    """Keep up to 64 MiB of freed memory for the next request."""
+    _keep(32 * MIB, 64 * MIB)
+
+
+def keep_little_freed_memory() -> None:
+    """For the rest of a request that is short of memory."""
+    _keep(3 * MIB // 4, 16 * MIB)
+    return_freed_memory()
 
 
 def return_freed_memory() -> None:

@@ -11,7 +11,9 @@ from typing import NamedTuple, TypeAlias, TypeVar, get_type_hints
 
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.errors import BodyCode
-from regline.formats.json.decoding import JsonList, as_utf8, decode
+from regline.formats.json import decoding, pieces
+from regline.formats.json.decoding import JsonList
+from regline.formats.json.pieces import LongList
 from regline.formats.tables.reading import TableFormat, format_of
 from regline.serving import cost
 from regline.serving.cost import AT_ONCE, SMALL_BYTES, Budget, Cost, Work
@@ -93,6 +95,7 @@ def _unzip(body: bytes, budget: Budget) -> bytes:
 
 def _upload(body: bytes, budget: Budget) -> Upload:
     content = _unzip(body, budget) if body.startswith(GZIP) else body
+    budget.size = len(content)
     if format_of(content) is TableFormat.CSV:
         budget.allow_reading(cost.of_text_table(content))
     else:  # a damaged file can bring down the process that reads it
@@ -100,15 +103,31 @@ def _upload(body: bytes, budget: Budget) -> Upload:
     return Upload(content, budget)
 
 
-def _request(model: type[Request], body: bytes, budget: Budget) -> Request:
-    text, settings = as_utf8(body), budget.settings
-    budget.allow_reading(cost.of_json(text, settings))
-    fields = decode(
-        text, lambda _: budget.allow_reading(cost.of_json(text, settings, converted=True))
+def _fields(text: bytes, budget: Budget) -> dict[str, object]:
+    """By the quickest parser that can read the body within its share of memory."""
+    at_once, settings = cost.of_json(text, budget.settings), budget.settings
+    if at_once.memory <= cost.share(len(text)):
+        budget.allow_reading(at_once)
+        if (fields := decoding.decode_quickly(text)) is not None:
+            return fields
+    if len(text) <= SMALL_BYTES:
+        budget.allow_reading(cost.of_json(text, settings, converted=True))
+        return decoding.decode_in_general(text)
+    budget.allow_reading(reading := cost.in_pieces(at_once, len(text)))
+    return pieces.decode(
+        text,
+        lambda piece: budget.allow(reading.plus(cost.of_json(piece, settings, converted=True))),
     )
+
+
+def _request(model: type[Request], body: bytes, budget: Budget) -> Request:
+    budget.size, most = len(body), budget.settings.max_rows
+    fields = _fields(decoding.as_utf8(body), budget)
     for name, value in fields.items():
-        if isinstance(value, JsonList | list) and len(value) > settings.max_rows:
-            raise cost.too_many_rows(settings, (name,))
+        if (isinstance(value, JsonList | LongList) and value.is_longer_than(most)) or (
+            isinstance(value, list) and len(value) > most
+        ):
+            raise cost.too_many_rows(budget.settings, (name,))
     return validate(model, fields)
 
 
@@ -127,7 +146,9 @@ def answer(job: Job, body: bytes, budget: Budget) -> object:
         if takes.request:
             arguments["request"] = request = _request(takes.request, body, budget)
             work, further = request.work(), _FURTHER_WORK.get(job.handler)
-            budget.allow_work(further(work) if further else work)
+            budget.allow_work(work := further(work) if further else work)
+            if work.lean:
+                request.make_lean()
         else:
             arguments["file"] = _upload(body, budget)
         del body  # the largest thing here, and no longer needed

@@ -1,5 +1,6 @@
 """The fields that requests are made of. Each is declared once, for bodies and queries alike."""
 
+from operator import methodcaller
 from typing import Annotated, Required
 
 from pydantic import (
@@ -22,7 +23,6 @@ from regline.estimation.core.student import Alternative
 from regline.estimation.options import Options
 from regline.estimation.records import Choice
 from regline.estimation.sample import Labels
-from regline.formats.json.decoding import JsonList
 from regline.serving.validation import STRICT
 
 
@@ -70,8 +70,8 @@ Label = Annotated[
 ]
 _Pair = Annotated[list[float | None], Field(min_length=2, max_length=2), FailFast()]
 
-Numbers = Annotated[Array, ListOf(float, lists.as_doubles, JsonList.numbers)]
-Column = Annotated[Array, ListOf(float | None, lists.as_doubles, JsonList.numbers)]
+Numbers = Annotated[Array, ListOf(float, lists.as_doubles, methodcaller("numbers"))]
+Column = Annotated[Array, ListOf(float | None, lists.as_doubles, methodcaller("numbers"))]
 Pairs = Annotated[Array, ListOf(_Pair, lists.as_pairs, lambda items: items.numbers(2))]
 Points = Annotated[
     Array,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Annotated, TypeAlias, cast
 
 import numpy as np
@@ -10,11 +10,14 @@ from pydantic import FailFast, GetCoreSchemaHandler, ValidationError
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError, core_schema
 
 from regline.estimation.core.arithmetic import Array, Instants
-from regline.estimation.sample import Labels, number
+from regline.estimation.sample import Labels, Numbering
 from regline.formats.json.decoding import JsonList
+from regline.formats.json.pieces import LongList
 from regline.serving.validation import FROM_TEXT
 
+Items: TypeAlias = JsonList | LongList
 Batches: TypeAlias = Iterable[list[object]]
+_MOST_IN_A_DICT = 20_000
 _Validate: TypeAlias = Callable[[object], list[object]]
 
 
@@ -50,7 +53,7 @@ class ListOf:
 
     item: object
     convert: Callable[[Batches, str], object]
-    shortcut: Callable[[JsonList], object] | None = None
+    shortcut: Callable[[Items], object] | None = None
     """The same value, made without an object for each item; or None, if any item may be bad."""
     lengths: range | None = None
 
@@ -63,12 +66,12 @@ class ListOf:
     def _validate(
         self, value: object, validate: _Validate, info: core_schema.ValidationInfo
     ) -> object:
-        if isinstance(value, JsonList):
+        if isinstance(value, Items):
             if self.shortcut and (quick := self.shortcut(value)) is not None:
                 return quick
             if not self.lengths:
                 return self.convert(_validated(value.batches(), validate), info.field_name or "")
-            value = next(value.batches(), [])  # which is too long already, if it is not all
+            value = list(islice(chain.from_iterable(value.batches()), self.lengths.stop))
         elif info.context is FROM_TEXT and isinstance(value, str):
             value = value.split(",")
         return self.convert([validate(value)], info.field_name or "")
@@ -82,35 +85,50 @@ def as_doubles(batches: Batches, _: str) -> Array:
     return np.concatenate([[], *(np.array(batch, np.float64) for batch in batches)])  # None is NaN
 
 
-def as_pairs(batches: Batches, name: str) -> Array:
+def as_pairs(batches: Batches, _: str) -> Array:
     flat = (list(chain.from_iterable(cast(list[list[object]], batch))) for batch in batches)
-    return as_doubles(flat, name).reshape(-1, 2)
+    blocks = (np.array(values, np.float64).reshape(-1, 2).T for values in flat)
+    return np.concatenate([np.empty((2, 0)), *blocks], axis=1).T
 
 
 def as_columns(batches: Batches, keys: Sequence[str]) -> Array:
     """Those fields of each object, as `(objects, keys)`."""
     objects = cast(Iterable[list[Mapping[str, object]]], batches)
-    blocks = (
-        np.array([[row.get(key) for row in rows] for key in keys], np.float64) for rows in objects
-    )
-    return np.concatenate([np.empty((len(keys), 0)), *blocks], axis=1).T
+    table = bytearray()  # which grows in place, where joining blocks would hold them all twice
+    for rows in objects:
+        table += np.array([[row.get(key) for row in rows] for key in keys], np.float64).T.tobytes()
+    return np.frombuffer(table).reshape(-1, len(keys))
 
 
 def as_labels(batches: Batches, _: str) -> Labels:
-    return Labels.of(cast(Iterable[str | int], chain.from_iterable(batches)))
+    """A dict is quickest, but takes 200 bytes for each distinct label. Many go to polars."""
+    numbering, rest = Numbering(), iter(batches)
+    for batch in rest:
+        numbering.add(batch)
+        if len(numbering.seen) > _MOST_IN_A_DICT:
+            from regline.formats.tables import labels
+
+            return labels.continued(numbering.labels(), (list(map(str, each)) for each in rest))
+    return numbering.labels()
 
 
-def text_labels(items: JsonList) -> Labels | None:
-    if not items.starts_with_text():
+def text_labels(items: Items) -> Labels | None:
+    if not (isinstance(items, JsonList) and items.starts_with_text()):
         return None
-    codes, seen = number(items)  # no string equals anything else, so the distinct ones show all
-    return Labels.of_distinct(codes, seen) if set(map(type, seen)) == {str} else None
+    numbering, texts = Numbering(), iter(items)
+    while numbering.add(islice(texts, _MOST_IN_A_DICT)):
+        if len(numbering.seen) > _MOST_IN_A_DICT:
+            return None
+    # No string equals anything else, so the distinct ones show all.
+    return numbering.labels() if set(map(type, numbering.seen)) == {str} else None
 
 
-def text_times(items: JsonList) -> Instants | None:
+def text_times(items: Items) -> Instants | None:
     from regline.formats.tables.dates import read_json_times
 
-    return read_json_times(items.text()) if items.starts_with_text() else None
+    if isinstance(items, JsonList) and items.starts_with_text():
+        return read_json_times(items.text())
+    return None
 
 
 def as_times(batches: Batches, name: str) -> Instants:

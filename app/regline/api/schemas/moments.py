@@ -13,11 +13,11 @@ from regline.api.schemas.samples import Questions
 from regline.estimation.axis import Axis
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.methods.moments import Moments, Origin
-from regline.estimation.sample import Labels
+from regline.estimation.sample import Labels, Numbering
 from regline.serving.cost import Cost, Work
 from regline.serving.validation import STRICT, example
 
-_PARTITION = Cost(1e-6, 700)
+_PARTITION = Cost(1e-6, 400)
 _EXAMPLE = {"n": 10, "mean_x": 1, "mean_y": 2, "sxx": 4, "sxy": 7, "syy": 16}
 
 
@@ -50,14 +50,14 @@ def _as_moments(batches: Batches, _: str) -> Moments:
 
 
 def _as_labelled_moments(batches: Batches, name: str) -> tuple[Moments, Labels]:
-    labels: list[str] = []
+    numbering = Numbering()
 
     def noting_labels() -> Iterator[list[object]]:
         for batch in batches:
-            labels.extend(each["group"] for each in cast(list[GroupPartition], batch))
+            numbering.add(each["group"] for each in cast(list[GroupPartition], batch))
             yield batch
 
-    return _as_moments(noting_labels(), name), Labels.of(labels)
+    return _as_moments(noting_labels(), name), numbering.labels()
 
 
 class _OfMoments(Questions):

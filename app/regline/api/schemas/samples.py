@@ -1,6 +1,7 @@
 """The requests that carry a sample."""
 
 import dataclasses
+from collections.abc import Set
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -32,10 +33,24 @@ _OF_A_SAMPLE = frozenset(
     )
 )
 _TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
+_COSTLY_OPTIONS = (
+    ({"missing", "times", "time_unit"}, Cost(50e-9, 30)),  # the rows that count are copied
+    ({"weights", "variance_power", "x_transform", "y_transform"}, Cost(30e-9, 55)),
+    ({"clusters"}, Cost(100e-9, 90)),
+    ({"covariance"}, Cost(60e-9, 0)),
+)
 
 
 def options_of(request: Request) -> Options:
     return Options(**request.given(_OPTIONS))  # type: ignore[arg-type]
+
+
+def row_cost(plain: Cost, given: Set[str]) -> Cost:
+    """That of each row, under the options that were given."""
+    for names, more in _COSTLY_OPTIONS:
+        if not names.isdisjoint(given):
+            plain = plain.plus(more)
+    return plain
 
 
 class Questions(Request):
@@ -98,6 +113,8 @@ class Rows(Request):
     x_transform: fields.XTransform
     y_transform: fields.YTransform
 
+    _lean: bool = False
+
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         x, y = self.x is not None or self.times is not None, self.y is not None
@@ -109,20 +126,22 @@ class Rows(Request):
             raise broken_rule("times takes the place of x. Send one of them", "times")
         return self
 
+    def make_lean(self) -> None:
+        self._lean = True
+
     def sample(self) -> Sample:
         rows = self.points if self.pairs is None else self.pairs
         x = self.times if self.x is None else self.x
         columns = (x, self.y) if rows is None else np.ascontiguousarray(rows.T)
         drop = self.missing is Missing.DROP
-        return Sample(*columns, drop_missing=drop, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
+        return Sample(*columns, drop_missing=drop, lean=self._lean, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
 
     def work(self) -> Work:
         rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs
-        work = Work(0 if rows is None else len(rows), self.ROW, self.SECONDS)
+        row = row_cost(self.ROW, self.model_fields_set)
+        work = Work(0 if rows is None else len(rows), row, self.SECONDS, may_be_lean=True)
         for name, value in self.given(_TEXTS).items():
             work.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
-        if "clusters" in work.texts:
-            work.row = work.row.plus(ROW)
         return work
 
     def locate(self, place: Location) -> Location:
@@ -142,10 +161,7 @@ class FitRequest(FitOptions, Rows):
     clusters: fields.Clusters
 
     def work(self) -> Work:
-        work = super().work()
-        if self.covariance is Covariance.NEWEY_WEST:
-            work.row = work.row.plus(ROW)
-        return self.asked(work)
+        return self.asked(super().work())
 
 
 class GroupsRequest(FitRequest):
@@ -153,7 +169,7 @@ class GroupsRequest(FitRequest):
 
     model_config = example(**_EXAMPLE, groups=["a", "b", "a", "b", "a", "b"])
     SECONDS = 0.001
-    ROW = Cost(250e-9, 140)
+    ROW = Cost(250e-9, 130)
 
     # Optional in the schema alone, so that a typed client can send what /v1/sample/csv returns.
     groups: fields.LabelColumn | None = None
@@ -178,7 +194,7 @@ class Ar1Request(Rows):
     """A time series with no row missing: in order, unless x is a time."""
 
     SECONDS = 0.003
-    ROW = Cost(1000e-9, 240)
+    ROW = Cost(1000e-9, 170)
 
     intercept: fields.Intercept
     confidence: fields.Confidence
@@ -204,7 +220,7 @@ class DescribeRequest(Rows):
     """Where to take quantiles. Without it: 0.1, 0.25, 0.4, 0.5, 0.6, 0.75 and 0.9."""
 
 
-EXAMINED_ROW = Cost(400e-9, 330)
+EXAMINED_ROW = Cost(400e-9, 230)
 
 
 def examined(work: Work) -> Work:
@@ -234,6 +250,7 @@ class BootstrapRequest(Rows):
     """A sample to resample."""
 
     SECONDS = 0.001
+    ROW = Cost(100e-9, 120)
 
     weights: fields.Weights
     variance_power: fields.VariancePower

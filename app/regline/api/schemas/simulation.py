@@ -16,7 +16,7 @@ from regline.serving.validation import Request, broken_rule, example
 _Correlation = Annotated[float, Field(gt=-1, lt=1)]
 _Moderate = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 _Scale = Annotated[float, Field(ge=SMALLEST, le=LARGEST)]
-_PASSES, _SECONDS_A_SIZE, _ROW = 5, 0.003, Cost(0, 300)
+_PASSES, _SECONDS_A_SIZE, _ROW = 5, 0.003, Cost(0, 10)
 
 
 class TrueLine(Request):

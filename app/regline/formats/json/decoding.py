@@ -13,8 +13,9 @@ from typing import cast
 
 import jiter
 import numpy as np
+from numpy.typing import NDArray
 
-from regline.estimation.core.arithmetic import Array
+from regline.estimation.core.arithmetic import Array, Flags
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.errors import BodyCode
 
@@ -24,22 +25,22 @@ except ImportError:  # it has no wheel for Python 3.14 and later
     simdjson = None  # type: ignore[assignment]
 
 MOST_FIELDS = 100
-_BATCH = 4096
-_LONGEST_NESTED = 100_000
+_BATCH, _COUNTED = 4096, 1 << 18
+LONGEST_NESTED = 100_000
 """In bytes. No field takes a list or an object within a list that comes near this."""
 
 
-def _malformed(cause: str) -> Refusal:
+def malformed(cause: str) -> Refusal:
     cure = "A CSV file goes to /v1/fit/csv or /v1/sample/csv."
     return Refusal(BodyCode.MALFORMED_BODY, f"The body cannot be read as JSON: {cause}. {cure}")
 
 
-def _parse_in_general(text: bytes) -> object:
+def parse_in_general(text: bytes) -> object:
     try:
         # NaN and Infinity pass, for the model to refuse by position.
         return jiter.from_json(text, catch_duplicate_keys=True)
     except ValueError as error:
-        raise _malformed(str(error)[:200]) from None
+        raise malformed(str(error)[:200]) from None
 
 
 def _text_of(value: "simdjson.Array | simdjson.Object") -> bytes:
@@ -48,16 +49,23 @@ def _text_of(value: "simdjson.Array | simdjson.Object") -> bytes:
 
 def _plain(value: object) -> object:
     """A parsed value as Python's own. One too long to be valid is left to fail as it is."""
-    if not isinstance(value, simdjson.Array | simdjson.Object) or len(value) > _LONGEST_NESTED:
+    if not isinstance(value, simdjson.Array | simdjson.Object) or len(value) > LONGEST_NESTED:
         return value
     text = _text_of(value)
-    return _parse_in_general(text) if len(text) <= _LONGEST_NESTED else value
+    return parse_in_general(text) if len(text) <= LONGEST_NESTED else value
+
+
+def count(text: bytes | memoryview, test: Callable[[NDArray[np.uint8]], Flags]) -> int:
+    """The bytes that pass a test."""
+    codes = np.frombuffer(text, np.uint8)
+    pieces = (codes[start : start + _COUNTED] for start in range(0, len(codes), _COUNTED))
+    return sum(int(np.count_nonzero(test(piece))) for piece in pieces)
 
 
 def _exceeds(text: bytes, mark: bytes, limit: int) -> bool:
     """Whether a byte occurs more than `limit` times."""
     if limit > MOST_FIELDS:
-        return bool(np.count_nonzero(np.frombuffer(text, np.uint8) == mark[0]) > limit)
+        return count(text, lambda codes: codes == mark[0]) > limit
     found = -1  # for a rare byte, `find` is far quicker than counting
     return all((found := text.find(mark, found + 1)) >= 0 for _ in range(limit + 1))
 
@@ -68,9 +76,9 @@ class _Nesting:
     simdjson flattens nested lists in silence, and converts an item whole however deep it is.
     """
 
-    def __init__(self, text: bytes) -> None:
+    def __init__(self, text: bytes, objects: int = 1) -> None:
         self.text = text
-        self.lists, self.objects = 0, 1
+        self.lists, self.objects = 0, objects
 
     def count(self, text: bytes) -> None:
         self.lists += text.count(b"[")
@@ -109,6 +117,9 @@ class JsonList:
 
     def __len__(self) -> int:
         return len(self._items)
+
+    def is_longer_than(self, most: int) -> bool:
+        return len(self._items) > most
 
     def numbers(self, shape: int | Sequence[str] | None = None) -> Array | None:
         """As an array, if the items are finite numbers; or, by `shape`, lists of so many, or
@@ -162,13 +173,24 @@ class JsonList:
         return [*records] if sum(map(len, records)) == sent else list(map(_plain, batch))
 
 
-def _parse_with_simdjson(text: bytes) -> dict[str, object] | None:
-    """The body's fields; None where the general parser must read it."""
+def _simdjson_document(text: bytes) -> object:
     try:
-        document = simdjson.Parser().parse(text)
+        return simdjson and simdjson.Parser().parse(text)
     except (ValueError, RuntimeError, MemoryError):
         # Not JSON; a number that is no double or int64; or a cap on the address space, of which
         # simdjson reserves many times the body.
+        return None
+
+
+def parse_list(text: bytes) -> JsonList | list[object]:
+    if (items := _simdjson_document(text)) is None:
+        return cast(list[object], parse_in_general(text))
+    return JsonList(cast(simdjson.Array, items), _Nesting(text, objects=0))
+
+
+def decode_quickly(text: bytes) -> dict[str, object] | None:
+    """The body's fields; None where simdjson cannot give them."""
+    if (document := _simdjson_document(text)) is None:
         return None
     if not isinstance(document, simdjson.Object) or len(document) > MOST_FIELDS:
         return None
@@ -192,16 +214,16 @@ def as_utf8(body: bytes) -> bytes:
     try:
         return body if encoding == "utf-8" else body.decode(encoding).encode()
     except UnicodeError:
-        raise _malformed(f"it is not valid {encoding.upper()}") from None
+        raise malformed(f"it is not valid {encoding.upper()}") from None
 
 
-def decode(text: bytes, before_converting_all: Callable[[bytes], None]) -> dict[str, object]:
-    if simdjson and (fields := _parse_with_simdjson(text)) is not None:
-        return fields
-    before_converting_all(text)
-    document = _parse_in_general(text)
-    if not isinstance(document, dict):
-        detail = 'The body must be a JSON object, such as {"x": [1, 2, 3], "y": [2, 4, 7]}.'
-        raise Refusal(ErrorCode.INVALID_REQUEST, detail, ())
+def not_an_object() -> Refusal:
+    detail = 'The body must be a JSON object, such as {"x": [1, 2, 3], "y": [2, 4, 7]}.'
+    return Refusal(ErrorCode.INVALID_REQUEST, detail, ())
+
+
+def decode_in_general(text: bytes) -> dict[str, object]:
+    if not isinstance(document := parse_in_general(text), dict):
+        raise not_an_object()
     # Past this many, some of those kept are unknown too, and the model need not list them all.
     return dict(islice(document.items(), MOST_FIELDS))
