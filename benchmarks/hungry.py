@@ -1,4 +1,4 @@
-"""For each route and format, the request of n rows that costs most for its size."""
+"""For each route and format, the requests of n rows that cost most for their size."""
 
 import gzip
 import io
@@ -11,6 +11,8 @@ from regline.estimation import Sample, fit
 
 XY = "?x=x&y=y"
 MODEL = fit(Sample([1, 2, 3, 5, 8], [2, 3, 7, 8, 15])).model
+EXACT_MODEL = fit(Sample([1, 2, 3], [1, 2, 3])).model
+"""Its intervals are null, and so its replies are short."""
 
 
 def digits(n):
@@ -22,8 +24,19 @@ def rows(n, **options):
     return dumps(x=digits(n), y=digits(n), **options)
 
 
-def text(n, header="x,y", cells=2):
-    table = pl.DataFrame({str(i): digits(n) for i in range(cells)})
+def awkward(n, **options):
+    """With a gap, a far x and a huge y, each of which takes the kernel a longer way."""
+    x, y = [None, 1e9, *digits(n - 2).tolist()], [1, 1, 1e12, *digits(n - 3).tolist()]
+    return dumps(x=x, y=y, missing="drop", **options)
+
+
+def strays(n):
+    """Nearly half of the rows lie off the resistant line."""
+    return dumps(x=digits(n), y=np.where(digits(n) < 5, digits(n), 5))
+
+
+def text(n, header="x,y", cells=2, **more):
+    table = pl.DataFrame({str(i): digits(n) for i in range(cells)} | more)
     return f"{header}\n{table.write_csv(include_header=False)}".encode()
 
 
@@ -38,13 +51,22 @@ def partitions(n, **more):
     return dumps(partitions=[{"mean_x": x, **part} for x in digits(n).tolist()])
 
 
+def empty_partitions(n):
+    return partitions(9).replace(b"[", b"[" + b'{"n":0},' * (n - 9))
+
+
+def days(n):
+    return np.datetime_as_string(np.datetime64("2026-01-01") + 999 * digits(n) + digits(n)).tolist()
+
+
 def dates(n):
-    days = np.datetime64("2026-01-01") + np.random.default_rng().integers(0, 9999, n)
-    return dumps(times=np.datetime_as_string(days).tolist(), y=digits(n), per_row=False)
+    return dumps(times=days(n), y=digits(n), per_row=False)
 
 
 BRIEF = {"per_row": False}
+DERIVED = {"x_transform": "log", "y_transform": "log", "variance_power": 1.5}
 WIDE = "x,y," + ",".join(f"c{i}" for i in range(98))
+CSV = "/v1/fit/csv" + XY + "&per_row=false"
 CASES = {
     "fit": ("/v1/fit", lambda n: rows(n, **BRIEF)),
     "fit, pairs": ("/v1/fit", lambda n: dumps(pairs=digits(2 * n).reshape(-1, 2), **BRIEF)),
@@ -59,8 +81,8 @@ CASES = {
         "/v1/fit/groups",
         lambda n: rows(n, groups=np.arange(n) // 3 % 100_000, **BRIEF),
     ),
-    "fit/moments": ("/v1/fit/moments", partitions),
-    "fit/groups/moments": ("/v1/fit/groups/moments", lambda n: partitions(n, group=1)),
+    "fit/moments": ("/v1/fit/moments", lambda n: partitions(n * 24 // 25)),
+    "fit/groups/moments": ("/v1/fit/groups/moments", lambda n: partitions(n * 4 // 5, group=1)),
     "fit/ar1": ("/v1/fit/ar1", lambda n: rows(n, **BRIEF)),
     "predict": ("/v1/predict", lambda n: dumps(model=MODEL, x=digits(n))),
     "calibrate": ("/v1/calibrate", lambda n: dumps(model=MODEL, y=digits(n))),
@@ -70,9 +92,9 @@ CASES = {
     "simulate": ("/v1/simulate", lambda n: dumps(sizes=[n], replications=2)),
     "report": ("/v1/report", rows),
     "plot": ("/v1/plot", rows),
-    "fit/csv": ("/v1/fit/csv" + XY + "&per_row=false", text),
-    "fit/csv, a wide header": ("/v1/fit/csv" + XY + "&per_row=false", lambda n: text(n, WIDE)),
-    "fit/csv, gzip": ("/v1/fit/csv" + XY + "&per_row=false", lambda n: gzip.compress(text(n), 1)),
+    "fit/csv": (CSV, text),
+    "fit/csv, a wide header": (CSV, lambda n: text(n, WIDE)),
+    "fit/csv, gzip": (CSV, lambda n: gzip.compress(text(n), 1)),
     "sample/csv": ("/v1/sample/csv" + XY + "&groups=g", lambda n: text(n, "x,y,g", 3)),
     "columns/csv": ("/v1/columns/csv", text),
     "table/fits, Parquet": (
@@ -81,3 +103,58 @@ CASES = {
     ),
     "table/rows, Arrow": ("/v1/table/rows" + XY, lambda n: binary(n, pl.DataFrame.write_ipc)),
 }
+
+HUNGRIER = {
+    "fit, with its rows": ("/v1/fit", lambda n: dumps(x=(x := digits(n)), y=x)),
+    "fit, awkward, logs": ("/v1/fit", lambda n: awkward(n, intercept=False, **DERIVED, **BRIEF)),
+    "fit, awkward, in time": ("/v1/fit", lambda n: awkward(n, time_unit="day", **BRIEF)),
+    "fit, awkward, Newey–West": ("/v1/fit", lambda n: awkward(n, covariance="newey_west", **BRIEF)),
+    "fit, weights, clusters": (
+        "/v1/fit",
+        lambda n: awkward(n, weights=digits(n) - 1, clusters=digits(n), **BRIEF),
+    ),
+    "fit, UTF-16": ("/v1/fit", lambda n: rows(n, **BRIEF).decode().encode("utf-16")),
+    "fit, a NaN": ("/v1/fit", lambda n: rows(n - 1).replace(b"]", b",NaN]")),
+    "fit, cut short": ("/v1/fit", lambda n: rows(n)[:-9]),
+    "fit, an unknown field": ("/v1/fit", lambda n: b'{"data":[' + b"{}," * (n - 1) + b"{}]}"),
+    "fit, one huge item": ("/v1/fit", lambda n: b'{"y":[1],"x":[' + dumps(x=digits(n)) + b"]}"),
+    "fit, at": ("/v1/fit", lambda n: dumps(x=[1, 2, 3], y=[1, 2, 3], at=digits(n))),
+    "fit/groups, one group": ("/v1/fit/groups", lambda n: awkward(n, groups=[1] * n, **BRIEF)),
+    "fit/groups, a group a row": ("/v1/fit/groups", lambda n: rows(n, groups=np.arange(n))),
+    "fit/moments, empty": ("/v1/fit/moments", empty_partitions),
+    "fit/ar1, in time": ("/v1/fit/ar1", lambda n: rows(n, time_unit="day", **BRIEF)),
+    "predict, no intervals": ("/v1/predict", lambda n: dumps(model=EXACT_MODEL, x=digits(n))),
+    "describe, awkward": ("/v1/describe", lambda n: awkward(n, time_unit="day")),
+    "diagnose, with its rows": ("/v1/diagnose", lambda n: dumps(x=(x := digits(n)), y=x)),
+    "diagnose, awkward, logs": ("/v1/diagnose", lambda n: awkward(n, **DERIVED, **BRIEF)),
+    "diagnose, a cluster a row": (
+        "/v1/diagnose",
+        lambda n: rows(n, clusters=np.arange(n), **BRIEF),
+    ),
+    "bootstrap, awkward": ("/v1/bootstrap", lambda n: awkward(n, replications=2, **DERIVED)),
+    "bootstrap, replications": ("/v1/bootstrap", lambda n: rows(9, replications=n // 5)),
+    "simulate, replications": ("/v1/simulate", lambda n: dumps(sizes=[3], replications=n // 5)),
+    "report, awkward, in time": ("/v1/report", lambda n: awkward(n, time_unit="day")),
+    "report, at": ("/v1/report", lambda n: rows(9, at=digits(n // 2), at_y=digits(n // 2))),
+    "plot, Q-Q, awkward": ("/v1/plot?kind=qq", awkward),
+    "plot, strays": ("/v1/plot?kind=influence", strays),
+    "fit/csv, a gap": (CSV + "&missing=drop", lambda n: text(n - 1).replace(b"\n", b"\nNA,1\n", 1)),
+    "fit/csv, empty lines": (CSV, lambda n: text(n // 2).replace(b"\n", b"\n\n")),
+    "fit/csv, spaces": (CSV, lambda n: text(n).replace(b",", b" ")),
+    "fit/csv, dates": (CSV, lambda n: text(n, "y,x", 1, x=days(n))),
+    "fit/csv, clusters": (CSV + "&clusters=g", lambda n: text(n, "x,y,g", 3)),
+    "fit/csv, a cluster a row": (CSV + "&clusters=g", lambda n: text(n, "x,y,g", g=np.arange(n))),
+    "table/rows, CSV": (
+        "/v1/table/rows" + XY,
+        lambda n: text(n, "x,y", 0, x=(x := digits(n)), y=x),
+    ),
+    "table/fits, failed groups": (
+        "/v1/table/fits" + XY + "&groups=g",
+        lambda n: text(n // 50, "x,y,g", g=np.arange(n // 50)),
+    ),
+    "table/fits, many groups": (
+        "/v1/table/fits" + XY + "&groups=g&format=parquet",
+        lambda n: text(n // 16, "x,y,g", g=np.arange(n // 16) % 100_000),
+    ),
+}
+"""Options and data that take more than a route's plain request does. They need 1,000 rows."""

@@ -1,7 +1,7 @@
 """Heavy and careless callers, on loopback and bounded. Needs Linux, nginx and wrk.
 
-python -m benchmarks.stress [neighbours] [memory] [hungriest] [crowds] [refusals] [careless]
-[failover] [soak]
+python -m benchmarks.stress [neighbours] [memory] [hungriest[:word]] [crowds] [refusals]
+[careless] [failover] [soak]
 """
 
 import gzip
@@ -19,6 +19,7 @@ from multiprocessing import Manager
 from pathlib import Path
 
 import httpx
+import polars as pl
 import psutil
 
 from benchmarks.harness import (
@@ -34,10 +35,12 @@ from benchmarks.harness import (
     post,
     row,
 )
-from benchmarks.hungry import CASES, WIDE, XY, partitions, rows, text
+from benchmarks.hungry import CASES, HUNGRIER, WIDE, XY, partitions, rows, text
+from regline.serving.pipeline import GZIP
 from tests.service import REGLINE, ROOT, eventually, free_port, serve
 
 SMALL = columns(20)
+SIZES = 500_000, 5_000_000
 
 
 def megabytes(service, field="VmRSS"):
@@ -164,29 +167,30 @@ def memory():
         row(name, figure(size), figure(seconds), figure(growth), f"{growth / size:.1f}")
 
 
-def hungriest():
+def hungriest(only=""):
     """Each at a tenth of the limit on rows, and at the limit."""
-    heading(
-        "one-digit rows",
-        "status",
-        "seconds at 500,000",
-        "at 5,000,000",
-        "MB at 500,000",
-        "at 5,000,000",
-        "allowed",
-    )
-    for name, (path, make) in CASES.items():
-        found = []
-        for n in (500_000, 5_000_000):
-            body = make(n)
-            with warm() as service:
-                before = megabytes(service)
-                status, reply, seconds = post(service.port, path, body)
-                found.append((seconds, megabytes(service, "VmHWM") - before))
-        size = len(gzip.decompress(body) if "gzip" in name else body)
-        seconds, growth = zip(*found, strict=True)
-        allowed = 10 * max(size, len(reply)) / 1e6 + 50
-        row(name, status, *map(figure, (*seconds, *growth, allowed)))
+    heading("one-digit rows", "status", *(f"{n:,}: seconds, MB, allowed" for n in SIZES), "")
+    for name, (path, make) in (CASES | HUNGRIER).items():
+        if only in name:
+            found = [growth(path, make(n)) for n in SIZES]
+            over = any(taken > allowed for _, _, taken, allowed in found)
+            cells = (", ".join(map(figure, each[1:])) for each in found)
+            row(name, found[-1][0], *cells, "OVER" * over)
+
+
+def growth(path, body):
+    """The status, the seconds, the growth in megabytes, and that which the sizes allow."""
+    with warm() as service:
+        before = megabytes(service)
+        status, reply, seconds = post(service.port, path, body)
+        taken = megabytes(service, "VmHWM") - before
+    return status, seconds, taken, 10 * max(map(decompressed_size, (body, reply))) / 1e6 + 50
+
+
+def decompressed_size(content):
+    if content.startswith(b"PAR1"):
+        return max(len(content), pl.read_parquet(content).estimated_size())
+    return len(gzip.decompress(content) if content.startswith(GZIP) else content)
 
 
 def largest_at_once(service, path, make):
@@ -339,5 +343,6 @@ if __name__ == "__main__":
         part.__name__: part
         for part in (neighbours, memory, hungriest, crowds, refusals, careless, failover, soak)
     }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    for argument in sys.argv[1:] or parts:
+        name, *only = argument.split(":")
+        parts[name](*only)
