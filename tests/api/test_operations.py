@@ -326,3 +326,16 @@ def test_the_body_of_a_pipelined_request_is_not_taken_for_a_url():
         wait_for_heavy(service, 1)  # by its answer, the worker has read the body
         helper.resume()
         assert '"y = 1 + 1 * größe"'.encode() in b"".join(iter(lambda: client.recv(9999), b""))
+
+
+def test_work_for_a_client_that_left_after_pipelining_is_dropped():
+    request = (
+        f"POST /v1/bootstrap HTTP/1.1\r\nHost: a\r\nContent-Length: {len(HEAVY)}\r\n\r\n{HEAVY}"
+    )
+    with serve(helpers=1) as service:
+        helper = frozen_helper(service)
+        with socket.create_connection(("127.0.0.1", service.port), 30) as client:
+            client.sendall(2 * request.encode())
+            wait_for_heavy(service, 1)
+        wait_for_heavy(service, 0)
+        eventually(lambda: not helper.is_running())

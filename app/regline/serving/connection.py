@@ -9,7 +9,8 @@ from typing import cast
 from urllib.parse import quote
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn._types import ASGI3Application
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from regline.estimation.errors import Refusal
 from regline.formats.errors import BodyCode
@@ -56,6 +57,7 @@ class Connection(HttpToolsProtocol):
     """How much of an unfinished head has arrived."""
     _head_timer: asyncio.TimerHandle | None = None
     _in_body = _has_failed = False
+    _running: RequestResponseCycle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -67,6 +69,13 @@ class Connection(HttpToolsProtocol):
             connected.setsockopt(
                 socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * _stall_seconds())
             )
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        # uvicorn tells only the last of a client's pipelined requests, and not the one that runs.
+        if self._running and not self._running.response_complete:
+            self._running.disconnected = True
+            self._running.message_event.set()
 
     def _close_when_idle(self) -> None:
         idle = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
@@ -124,6 +133,10 @@ class Connection(HttpToolsProtocol):
                 self.cycle.transport = self._corked
         elif self.parser.get_method() == b"CONNECT":
             raise Refusal(ServiceCode.METHOD_NOT_ALLOWED, "This service is not a proxy.")
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: ASGI3Application) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
 
     def on_message_complete(self) -> None:
         self._in_body = False
