@@ -113,6 +113,10 @@ HUNGRIER = {
         "/v1/fit",
         lambda n: awkward(n, weights=digits(n) - 1, clusters=digits(n), **BRIEF),
     ),
+    "fit, five digits": (
+        "/v1/fit",
+        lambda n: dumps(x=11111 * digits(n), y=11111 * digits(n), **BRIEF),
+    ),
     "fit, UTF-16": ("/v1/fit", lambda n: rows(n, **BRIEF).decode().encode("utf-16")),
     "fit, a NaN": ("/v1/fit", lambda n: rows(n - 1).replace(b"]", b",NaN]")),
     "fit, cut short": ("/v1/fit", lambda n: rows(n)[:-9]),
@@ -139,6 +143,10 @@ HUNGRIER = {
     "plot, Q-Q, awkward": ("/v1/plot?kind=qq", awkward),
     "plot, strays": ("/v1/plot?kind=influence", strays),
     "fit/csv, a gap": (CSV + "&missing=drop", lambda n: text(n - 1).replace(b"\n", b"\nNA,1\n", 1)),
+    "fit/csv, a gap, five digits": (
+        CSV + "&missing=drop",
+        lambda n: text(n - 1, "x,y\n1,NA", 0, x=11110 * digits(n - 1), y=111110 * digits(n - 1)),
+    ),
     "fit/csv, empty lines": (CSV, lambda n: text(n // 2).replace(b"\n", b"\n\n")),
     "fit/csv, spaces": (CSV, lambda n: text(n).replace(b",", b" ")),
     "fit/csv, dates": (CSV, lambda n: text(n, "y,x", 1, x=days(n))),

@@ -35,7 +35,7 @@ from benchmarks.harness import (
     post,
     row,
 )
-from benchmarks.hungry import CASES, HUNGRIER, WIDE, XY, partitions, rows, text
+from benchmarks.hungry import CASES, HUNGRIER, WIDE, XY, empty_partitions, partitions, rows, text
 from regline.serving.pipeline import GZIP
 from tests.service import REGLINE, ROOT, eventually, free_port, serve
 
@@ -261,7 +261,7 @@ def refusals():
             "fit",
             dumps(data=[{"x": 1.5, "y": 2.5}] * 5_000_000),
         ),
-        "4.8 million partitions": ("fit/moments", partitions(4_800_000)),
+        "six million partitions": ("fit/moments", empty_partitions(6_000_000)),
         "six million CSV rows": ("fit/csv", b"x,y\n" + b"1.5,2.5\n" * 6_000_000),
         "400 MB once unzipped": ("fit", gzip.compress(b'{"x":[' + b"1," * 200_000_000, 1), zipped),
         "100,000 levels of nesting": ("fit", b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b"}"),

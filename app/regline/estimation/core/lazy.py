@@ -21,7 +21,7 @@ CACHE_CELLS = 16_384
 """How many doubles to work on at once, so that the temporaries stay in the cache."""
 LONG = 100_000
 """Up to this many rows, every step can be an array, which is quicker."""
-ROOMY = 1 << 20
+ROOMY = 750_000
 """Up to this many rows, there is room to hold a column only because it is slow to work out."""
 
 _Item = TypeVar("_Item", bound=np.generic)
