@@ -101,3 +101,10 @@ def test_a_request_takes_ten_times_its_size_and_50_mb_at_most(name):
     status, _, taken, allowed = growth(path, make(3_000_000))
     assert status == 200
     assert taken <= allowed
+
+
+def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_it_is_cut(post):
+    lines = ["1,2", "2,5", "3,4", "4,9"] * 50_000
+    for row in range(131_071, 131_075):  # about the first cut
+        marked = [*lines[:row], "\ufeff1,2", *lines[row:]]
+        assert post("/v1/fit/csv", "\n".join(["x,y", *marked]), 422)["line"] == row + 2

@@ -148,7 +148,7 @@ class _Census(NamedTuple):
 
 def _census(content: bytes, start: int, stop: int, separator: str) -> _Census:
     mark, first, last = ord(separator), content[start], content[stop - 1]
-    lines, begun, marks = 1, int(first > 44 and first != mark), int(last == mark)
+    lines, begun, marks = 1, int(44 < first < 128 and first != mark), int(last == mark)
     for block, after in records.blocks(content, start, stop):
         ends = block == 10
         lines += int(np.count_nonzero(ends))
