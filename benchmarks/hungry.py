@@ -30,6 +30,13 @@ def awkward(n, **options):
     return dumps(x=x, y=y, missing="drop", **options)
 
 
+def growing(n):
+    """A few far rows, whose errors are in proportion to their x."""
+    x, y = digits(n), digits(n)
+    x[:4], y[:4] = 10_000, [9000, -9000, 8000, -8000]
+    return dumps(x=x, y=y, per_row=False)
+
+
 def strays(n):
     """Nearly half of the rows lie off the resistant line."""
     return dumps(x=digits(n), y=np.where(digits(n) < 5, digits(n), 5))
@@ -131,6 +138,7 @@ HUNGRIER = {
     "describe, awkward": ("/v1/describe", lambda n: awkward(n, time_unit="day")),
     "diagnose, with its rows": ("/v1/diagnose", lambda n: dumps(x=(x := digits(n)), y=x)),
     "diagnose, awkward, logs": ("/v1/diagnose", lambda n: awkward(n, **DERIVED, **BRIEF)),
+    "diagnose, scatter that grows": ("/v1/diagnose", growing),
     "diagnose, a cluster a row": (
         "/v1/diagnose",
         lambda n: rows(n, clusters=np.arange(n), **BRIEF),

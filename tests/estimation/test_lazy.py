@@ -108,6 +108,7 @@ def samples(n):
         "a pivotal row": (but(0 * x, (2, 1)), y, {}),
         "a huge y": (x, but(y, (9, 1e12)), {}),
         "outliers": (x, but(y, (4, 90), (11, 95)), {}),
+        "scatter that grows": (but(x, (4, 90), (6, 95)), but(x * y, (4, 900), (6, 50)), {}),
         "many strays": (x, np.where(w < 4.5, y, 5), {}),
         "a perfect line": (x.round(), 2 * x.round(), {}),
         "clusters": (x, y, {"clusters": Labels.of((rows % 19).tolist())}),
@@ -223,10 +224,12 @@ def test_a_long_simulated_sample_takes_under_two_columns(monkeypatch):
     assert peak_bytes_a_row(monkeypatch, work) < 16
 
 
-def test_a_report_checks_all_values_but_works_out_only_those_it_shows(monkeypatch):
+def test_a_report_warns_of_values_that_it_does_not_show_and_checks_them_all():
     sample, at = Sample([1, 2, 3, 5], [2, 3, 7, 8]), np.full(ROWS, 2.0)
-    assert "59950 more" in report.write(sample, Options(at=at))
-    assert peak_bytes_a_row(monkeypatch, lambda: report.write(sample, Options(at=at))) < 16
+    at[60] = 500
+    text = report.write(sample, Options(at=at))
+    assert "59950 more" in text
+    assert "Rows: 60." in " ".join(text.split())
     at[-1] = 1e99
     with pytest.raises(Refusal, match="Row 59999 of at"):
         report.write(sample, Options(at=at))

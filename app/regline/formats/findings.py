@@ -21,7 +21,7 @@ from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
 from regline.formats.text import printable
 
-VALUES_SHOWN = 50
+_MOST_VALUES = 50_000
 _ONE_PERCENT = math.log(1.01)
 
 
@@ -34,13 +34,14 @@ def _percent(log_change: Array) -> str:
 
 
 def _with_few_values(options: Options, sample: Sample) -> Options:
-    """All values to predict or calibrate at are checked, but only those shown are worked out."""
+    """All values to predict or calibrate at are checked, but few are shown, so only so many
+    are worked out: a reply of a few lines must not take gigabytes."""
     if options.at is not None or options.at_times is not None:
         new_x(sample.x_axis._replace(name="x"), options.at, options.at_times, ("at", "at_times"))
     if options.at_y is not None:
         measure(sample.y_axis._replace(name="y"), "at_y", options.at_y)
     at, at_times, at_y = (
-        None if values is None else np.asarray(values)[:VALUES_SHOWN]
+        None if values is None else np.asarray(values)[:_MOST_VALUES]
         for values in (options.at, options.at_times, options.at_y)
     )
     return replace(options, at=at, at_times=at_times, at_y=at_y)

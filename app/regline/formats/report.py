@@ -13,9 +13,10 @@ from regline.estimation.methods.prediction import new_x
 from regline.estimation.options import Options
 from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
-from regline.formats.findings import VALUES_SHOWN, Analysis, figure
+from regline.formats.findings import Analysis, figure
 
 _WIDTH = 88
+_PREDICTIONS_SHOWN = 50
 _ASSUMPTIONS = {
     "zero_conditional_mean": "Zero conditional mean",
     "independence": "Independent draws",
@@ -126,7 +127,7 @@ def _predictions(analysis: Analysis) -> str:
     columns = p.predicted, p.ci_lower, p.ci_upper, p.pi_lower, p.pi_upper
     rows: list[Sequence[str]] = [
         (x.words(value), *_figures(*(None if each is None else each[i] for each in columns)))
-        for i, value in enumerate(at[:VALUES_SHOWN])
+        for i, value in enumerate(at[:_PREDICTIONS_SHOWN])
     ]
     heading = x.name, "predicted", "mean: lower", "upper", "new value: lower", "upper"
     return _listing(heading, rows, len(at))
@@ -137,7 +138,7 @@ def _calibration(analysis: Analysis) -> str:
         return ""
     x, at_y = analysis.x, np.asarray(analysis.options.at_y, float)
     rows: list[Sequence[str]] = []
-    for y, each in zip(at_y, found.estimates, strict=False):
+    for y, each in zip(at_y, found.estimates[:_PREDICTIONS_SHOWN], strict=False):
         values = each.x, each.lower, each.upper
         middle, lower, upper = map(x.words, values) if x.unit else _figures(*values)
         interval = {

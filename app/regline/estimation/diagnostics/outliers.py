@@ -6,11 +6,12 @@ import numpy as np
 
 from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import EPSILON, NO_ROWS, Array, Indices, total
-from regline.estimation.core.ols import Line, solve
+from regline.estimation.core.layout import Layout
+from regline.estimation.core.ols import Line, Regressor, solve
 from regline.estimation.core.student import critical_t
 from regline.estimation.diagnostics.description import mean_std, shape
 from regline.estimation.diagnostics.influence import LEVEL
-from regline.estimation.diagnostics.resistant import Resistant, subsample
+from regline.estimation.diagnostics.resistant import Resistant
 
 _FAR = 3
 """In scales from the resistant line."""
@@ -22,7 +23,6 @@ _SKEWED, _GROWS = 1.28, 2.6
 _FAR_IN_PROPORTION = 7
 """In medians of the relative error: nearly five standard deviations."""
 _OFF_AN_EXACT_LINE = 0.1
-_ROWS_TO_SEE_GROWTH = 50_000
 
 
 class Outliers(NamedTuple):
@@ -74,14 +74,20 @@ def _grows_with_x(line: Line, errors: Array, rows: Indices) -> bool:
     x = line.regressor.x
     if line.regressor.weights is not None or not (x.min() > 0 or x.max() < 0):
         return False
-    largest, seen = abs(errors / x)[rows].max(), subsample(len(x), _ROWS_TO_SEE_GROWTH)
-    x, errors = np.asarray(x[seen]), np.asarray(errors[seen])
-    if not largest <= _FAR_IN_PROPORTION * np.median(abs(errors / x)):
+    relative, n = abs(errors / x), len(x)
+    median = np.sort(relative)[np.array([(n - 1) // 2, n // 2])].mean()
+    if not relative[rows].max() <= _FAR_IN_PROPORTION * median:
         return False
     # Steps between neighbours show the scatter even where the line misses them all.
-    steps = abs(np.diff(errors[abs(x).argsort(kind="stable")]))
-    ranks = [steps.argsort(kind="stable").argsort(), np.arange(len(steps))]
-    return bool(np.array(np.corrcoef(ranks))[0, 1] * len(steps) ** 0.5 > _GROWS)
+    steps = _steps(errors[np.argsort(abs(x), kind="stable")])
+    # An order and its inverse, the ranks, have one correlation with the positions.
+    order = lazy.long(np.argsort(steps, kind="stable")).astype(np.float64)
+    positions = Regressor(Layout(n - 1).steps().astype(np.float64), None, intercept=True)
+    return bool(positions.slope_of(order - positions.pivot) * (n - 1) ** 0.5 > _GROWS)
+
+
+def _steps(values: Array) -> Array:
+    return lazy.held(abs(values[1:] - values[:-1]))
 
 
 def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:

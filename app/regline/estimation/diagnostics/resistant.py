@@ -133,17 +133,12 @@ def _mm(design: Array, y: Array, noise: Array) -> tuple[Array, Array] | None:
     return line, scale
 
 
-def subsample(n: int, most: int) -> Indices:
-    """All rows, or so many of them: always the same."""
-    return np.arange(n) if n <= most else np.random.default_rng(0).choice(n, most, False)
-
-
 def resistant_line(line: Line) -> Resistant | None:
     """None where too few rows are left over to tell outliers from the rest."""
     on, n = line.regressor, len(line.y)
     if line.estimate.df < 2:
         return None
-    rows = subsample(n, _MOST_ROWS)
+    rows = slice(None) if n <= _MOST_ROWS else np.random.default_rng(0).choice(n, _MOST_ROWS, False)
     x, y = np.asarray(on.x[rows]), np.asarray(line.y[rows])
     # From medians, since a mean that an outlier has moved would cost the other rows their digits.
     x0, y0 = (np.sort(v)[len(v) // 2] * on.has_intercept for v in (x, y))
