@@ -97,9 +97,13 @@ def of_json(text: bytes, settings: Settings, *, converted: bool = False) -> Cost
     # Counting takes time too, so a body is not looked at where the worst case would do as well.
     if not converted and size < _TOO_SHORT_TO_COUNT:
         return Cost(size * _WORST_BYTE.seconds, size * _WORST_BYTE.memory)
-    if not converted and size > SMALL_BYTES and size * _WORST_BYTE.memory < share(size):
-        return Cost(of_size(size).seconds, size * _WORST_BYTE.memory)
     cost = Cost().plus(_BYTE, size)
+    if not converted and size > SMALL_BYTES:
+        # In a body of numbers, one count of all else settles it.
+        marks = count(text, lambda codes: codes - ord("-") > ord("9") - ord("-"))
+        at_most = Cost(of_size(size).seconds, cost.memory + marks * _RECORD.memory)
+        if marks <= 2 * settings.max_rows and at_most.memory <= share(size):
+            return at_most
     values = count(text, lambda codes: codes == ord(","))
     records = count(text, lambda codes: codes | 0x20 == ord("{"))  # which also finds [
     many = records > settings.max_rows

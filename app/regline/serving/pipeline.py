@@ -124,7 +124,7 @@ def _request(model: type[Request], body: bytes, budget: Budget) -> Request:
     budget.size, most = len(body), budget.settings.max_rows
     fields = _fields(decoding.as_utf8(body), budget)
     for name, value in fields.items():
-        if (isinstance(value, JsonList | LongList) and value.is_longer_than(most)) or (
+        if (isinstance(value, (JsonList, LongList)) and value.is_longer_than(most)) or (
             isinstance(value, list) and len(value) > most
         ):
             raise cost.too_many_rows(budget.settings, (name,))

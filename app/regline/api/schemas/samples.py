@@ -113,8 +113,6 @@ class Rows(Request):
     x_transform: fields.XTransform
     y_transform: fields.YTransform
 
-    _lean: bool = False
-
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         x, y = self.x is not None or self.times is not None, self.y is not None
@@ -127,14 +125,14 @@ class Rows(Request):
         return self
 
     def make_lean(self) -> None:
-        self._lean = True
+        self.__dict__["lean"] = True  # a private attribute would cost every small request 4 µs
 
     def sample(self) -> Sample:
         rows = self.points if self.pairs is None else self.pairs
         x = self.times if self.x is None else self.x
         columns = (x, self.y) if rows is None else np.ascontiguousarray(rows.T)
-        drop = self.missing is Missing.DROP
-        return Sample(*columns, drop_missing=drop, lean=self._lean, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
+        drop, lean = self.missing is Missing.DROP, "lean" in self.__dict__
+        return Sample(*columns, drop_missing=drop, lean=lean, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
 
     def work(self) -> Work:
         rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs

@@ -139,5 +139,7 @@ def exact_gap(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
 
 def exact_gaps(x: Array, y: Array, intercept: Array, slope: Array) -> Array:
     """`exact_gap` for every row. Its steps are many, so long columns go a block at a time."""
+    if len(x) <= lazy.LONG:
+        return exact_gap(x, y, intercept, slope)
     gaps = lazy.each(exact_gap, lazy.long(x), y, intercept, slope)
     return lazy.held(gaps) if isinstance(x, Lazy) else np.asarray(gaps)

@@ -203,7 +203,8 @@ def _full_like(like: Lazy, value: float) -> Lazy:
 
 
 def spans(size: int) -> Iterator[slice]:
-    return (slice(start, min(start + CACHE_CELLS, size)) for start in range(0, size, CACHE_CELLS))
+    for start in range(0, size, CACHE_CELLS):
+        yield slice(start, min(start + CACHE_CELLS, size))
 
 
 def _lazy_size(operands: Sequence[object]) -> int | None:
