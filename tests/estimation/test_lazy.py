@@ -72,6 +72,16 @@ def test_a_lazy_column_gives_what_its_array_would(step, n, seed):
     np.testing.assert_array_equal(values, original)
 
 
+@pytest.mark.parametrize("common", [0.0, -0.0, np.nan, np.inf, 0.3])
+@pytest.mark.parametrize("share", [0, 0.02, 0.6, 1])
+def test_sorting_by_ranges_gives_numpys_order(short, common, share):
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(1500) < share, common, rng.normal(size=1500).round(2))
+    order = np.argsort(lazy.long(values), kind="stable")
+    np.testing.assert_array_equal(order, np.argsort(values, kind="stable"))
+    np.testing.assert_array_equal(values[np.argsort(lazy.long(values))], np.sort(values))
+
+
 @pytest.mark.parametrize("kind", hard_samples(0))
 def test_a_lean_fit_keeps_its_digits(short, kind):
     x, y = hard_samples(1)[kind]

@@ -11,7 +11,7 @@ numpy gets the column as a real array, which costs memory and changes no result.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeAlias, TypeVar, cast
+from typing import Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -23,6 +23,8 @@ LONG = 100_000
 """Up to this many rows, every step can be an array, which is quicker."""
 ROOMY = 750_000
 """Up to this many rows, there is room to hold a column only because it is slow to work out."""
+_RANGES = 16
+"""About so many parts of a longer column are sorted, one after another."""
 
 _Item = TypeVar("_Item", bound=np.generic)
 _Value = TypeVar("_Value")
@@ -197,6 +199,27 @@ def _sorted(values: Lazy) -> _Block:
     return long(whole)
 
 
+def _order(values: Lazy, kind: Literal["stable"] | None = None) -> NDArray[np.intp]:
+    """A range of values at a time, since numpy's argsort takes two whole columns."""
+    if len(values) <= ROOMY:
+        return _narrow(np.asarray(values).argsort(kind=kind))
+    column = cast(_Block, values)
+    drawn = np.sort(column[np.random.default_rng(0).integers(len(values), size=_RANGES**2)])
+    cuts = np.unique(np.asarray(drawn)[_RANGES::_RANGES])
+
+    def range_of(block: _Block) -> NDArray[np.uint8]:
+        """Odd for a value that is a cut. Those need no sorting, so ties make no range long."""
+        return (cuts.searchsorted(block) + cuts.searchsorted(block, "right")).astype(np.uint8)
+
+    ranges, order, end = held(each(range_of, column)), np.empty(len(values), np.int32), 0
+    for number in range(2 * len(cuts) + 1):
+        rows = _where_true(ranges == number)
+        if number % 2 == 0:
+            rows = rows[np.asarray(column[rows]).argsort(kind=kind)]
+        order[end : (end := end + len(rows))] = rows
+    return cast(NDArray[np.intp], order)
+
+
 def _full_like(like: Lazy, value: float) -> Lazy:
     dtype = like.dtype
     return Lazy(len(like), lambda rows, _: np.full(_count(rows), value, dtype))
@@ -341,6 +364,6 @@ _BY_BLOCKS: dict[object, Callable[..., object]] = {
     np.count_nonzero: lambda flags: int(by_block(np.count_nonzero, flags).sum()),
     np.flatnonzero: _where_true,
     np.sort: _sorted,
-    np.argsort: lambda values, kind=None: _narrow(np.asarray(values).argsort(kind=kind)),
+    np.argsort: _order,
     np.ndim: lambda _: 1,
 }
