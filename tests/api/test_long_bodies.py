@@ -93,12 +93,18 @@ def test_labels_that_share_a_hash_stay_apart(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize(
-    "name",
-    ["fit", "fit, a cluster a row", "report", "simulate", "fit/csv, a gap", "table/fits, Parquet"],
+    ("name", "n"),
+    [
+        *((name, 3_000_000) for name in ("fit", "report", "simulate", "fit/csv, a gap")),
+        ("table/fits, Parquet", 3_000_000),
+        ("fit, a cluster a row", 3_000_000),
+        ("fit, a cluster a row", 600_000),  # which would fit in its share but for its labels
+        ("plot, Q-Q, awkward", 5_000_000),
+    ],
 )
-def test_a_request_takes_ten_times_its_size_and_50_mb_at_most(name):
+def test_a_request_takes_ten_times_its_size_and_50_mb_at_most(name, n):
     path, make = (CASES | HUNGRIER)[name]
-    status, _, taken, allowed = growth(path, make(3_000_000))
+    status, _, taken, allowed = growth(path, make(n))
     assert status == 200
     assert taken <= allowed
 

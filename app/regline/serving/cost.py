@@ -44,7 +44,7 @@ SHORT = Cost(0.5, 128 * MIB)
 """A helper is kept for requests within this while all others are busy with longer ones."""
 
 ROW = Cost(100e-9, 100)
-_BYTE, _VALUE, _TEXT, _RECORD = Cost(2e-9, 3), Cost(20e-9, 32), Cost(100e-9, 20), Cost(700e-9, 40)
+_BYTE, _VALUE, _TEXT, _RECORD = Cost(2e-9, 3), Cost(20e-9, 34), Cost(100e-9, 20), Cost(700e-9, 40)
 _WORST_BYTE = Cost(12e-9, _BYTE.memory + _VALUE.memory / 2)
 _CONVERTED_VALUE, _CONVERTED_RECORD = Cost(60e-9, 80), Cost(0, 250)
 _FILE_BYTE, _FILE_MARK = Cost(8e-9, 5), Cost(150e-9, 0)
@@ -91,6 +91,11 @@ def share(size: int) -> float:
     return 7.5 * size + 30e6
 
 
+def leaves_room(parsing: Cost, size: int) -> bool:
+    """Whether a parsed body fits in its share, along with the numbering of its labels."""
+    return parsing.memory + 15e6 <= share(size)
+
+
 def of_json(text: bytes, settings: Settings, *, converted: bool = False) -> Cost:
     """That of parsing a body at once; or of making a Python object of all that is in it."""
     size = len(text)
@@ -102,7 +107,7 @@ def of_json(text: bytes, settings: Settings, *, converted: bool = False) -> Cost
         # In a body of numbers, one count of all else settles it.
         marks = count(text, lambda codes: codes - ord("-") > ord("9") - ord("-"))
         at_most = Cost(of_size(size).seconds, cost.memory + marks * _RECORD.memory)
-        if marks <= 2 * settings.max_rows and at_most.memory <= share(size):
+        if marks <= 2 * settings.max_rows and leaves_room(at_most, size):
             return at_most
     values = count(text, lambda codes: codes == ord(","))
     records = count(text, lambda codes: codes | 0x20 == ord("{"))  # which also finds [

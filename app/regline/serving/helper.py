@@ -22,7 +22,7 @@ from typing import IO
 
 from regline.formats.json.encoding import encode_in_pieces
 from regline.serving.cost import Budget, Cost, Costlier
-from regline.serving.memory import HUGE_PAGES, reuse_freed_memory
+from regline.serving.memory import HUGE_PAGES, map_long_blocks, reuse_freed_memory
 from regline.serving.outbox import Outbox
 from regline.serving.pipeline import Job, answer
 from regline.serving.problems import internal_error
@@ -46,6 +46,13 @@ def _read(source: IO[bytes]) -> bytes:
     return source.read(*_LENGTH.unpack(source.read(_LENGTH.size)))
 
 
+def _read_body(source: IO[bytes]) -> bytes:
+    map_long_blocks()
+    body = _read(source)
+    reuse_freed_memory()
+    return body
+
+
 def _serve_one(source: IO[bytes], sink: IO[bytes]) -> None:
     def send(contents: Iterable[bytes | memoryview]) -> None:
         for content in contents:
@@ -58,7 +65,7 @@ def _serve_one(source: IO[bytes], sink: IO[bytes]) -> None:
 
     job, settings, granted = pickle.loads(_read(source))
     try:
-        result = answer(job, _read(source), Budget(settings, granted, extend))
+        result = answer(job, _read_body(source), Budget(settings, granted, extend))
     except Costlier:
         return send([pickle.dumps(None), b""])
     except Exception as error:
@@ -80,7 +87,6 @@ def serve() -> None:
     gc.disable()
     with suppress(BrokenPipeError, struct.error):  # the pipe closed
         while True:
-            reuse_freed_memory()
             _serve_one(sys.stdin.buffer, sink)
             gc.collect(0)
 

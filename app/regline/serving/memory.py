@@ -23,6 +23,11 @@ def reuse_freed_memory() -> None:
     _keep(32 * MIB, 64 * MIB)
 
 
+def map_long_blocks() -> None:
+    """For a body, which would leave a hole in the heap that later blocks fill and never free."""
+    _keep(8 * MIB, 64 * MIB)
+
+
 def keep_little_freed_memory() -> None:
     """For the rest of a request that is short of memory."""
     _keep(3 * MIB // 4, 16 * MIB)

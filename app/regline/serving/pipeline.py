@@ -17,6 +17,7 @@ from regline.formats.json.pieces import LongList
 from regline.formats.tables.reading import TableFormat, format_of
 from regline.serving import cost
 from regline.serving.cost import AT_ONCE, SMALL_BYTES, Budget, Cost, Work
+from regline.serving.memory import keep_little_freed_memory
 from regline.serving.problems import problem
 from regline.serving.validation import Request, validate, validate_query
 
@@ -106,7 +107,7 @@ def _upload(body: bytes, budget: Budget) -> Upload:
 def _fields(text: bytes, budget: Budget) -> dict[str, object]:
     """By the quickest parser that can read the body within its share of memory."""
     at_once, settings = cost.of_json(text, budget.settings), budget.settings
-    if at_once.memory <= cost.share(len(text)):
+    if cost.leaves_room(at_once, len(text)):
         budget.allow_reading(at_once)
         if (fields := decoding.decode_quickly(text)) is not None:
             return fields
@@ -114,6 +115,7 @@ def _fields(text: bytes, budget: Budget) -> dict[str, object]:
         budget.allow_reading(cost.of_json(text, settings, converted=True))
         return decoding.decode_in_general(text)
     budget.allow_reading(reading := cost.in_pieces(at_once, len(text)))
+    keep_little_freed_memory()
     return pieces.decode(
         text,
         lambda piece: budget.allow(reading.plus(cost.of_json(piece, settings, converted=True))),

@@ -81,8 +81,15 @@ def as_list(batches: Batches, _: str) -> list[object]:
     return list(chain.from_iterable(batches))
 
 
+def _joined(blocks: Iterable[Array]) -> Array:
+    whole = bytearray()  # which grows in place, where concatenating would hold all blocks twice
+    for block in blocks:
+        whole += block.tobytes()
+    return np.frombuffer(whole)
+
+
 def as_doubles(batches: Batches, _: str) -> Array:
-    return np.concatenate([[], *(np.array(batch, np.float64) for batch in batches)])  # None is NaN
+    return _joined(np.array(batch, np.float64) for batch in batches)  # None is NaN
 
 
 def as_pairs(batches: Batches, _: str) -> Array:
@@ -94,10 +101,8 @@ def as_pairs(batches: Batches, _: str) -> Array:
 def as_columns(batches: Batches, keys: Sequence[str]) -> Array:
     """Those fields of each object, as `(objects, keys)`."""
     objects = cast(Iterable[list[Mapping[str, object]]], batches)
-    table = bytearray()  # which grows in place, where joining blocks would hold them all twice
-    for rows in objects:
-        table += np.array([[row.get(key) for row in rows] for key in keys], np.float64).T.tobytes()
-    return np.frombuffer(table).reshape(-1, len(keys))
+    columns = ([[row.get(key) for row in rows] for key in keys] for rows in objects)
+    return _joined(np.array(block, np.float64).T for block in columns).reshape(-1, len(keys))
 
 
 def as_labels(batches: Batches, _: str) -> Labels:
