@@ -212,16 +212,20 @@ def largest_at_once(service, path, make):
 
 
 def crowds():
+    """Smaller requests too, since those need not take turns, and so can hold the loop longer."""
     heading(
         "50 callers, each with the most that is answered at once",
         "rows",
         "their answers",
         "slowest small fit, ms",
+        "the same with a quarter, a 16th and a 64th of the rows",
     )
     with warm() as service:
         for name, (path, make) in CASES.items():
             if n := largest_at_once(service, path, make):
-                row(name, f"{n:,}", *together(service, path, make(n), 50, each=4))
+                bodies = (make(max(30, n // part)) for part in (1, 4, 16, 64))
+                most, *fewer = (together(service, path, body, 50, each=4) for body in bodies)
+                row(name, f"{n:,}", *most, ", ".join(wait for _, wait in fewer))
 
 
 def careless():

@@ -1,24 +1,23 @@
-"""Whose turn it is, on the event loop and in the helpers. Work and bytes bound the queue."""
+"""Whose turn it is in the helpers. Work and bytes bound the queue."""
 
 import asyncio
 import time
 from bisect import insort
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from regline.estimation.errors import Refusal
-from regline.serving.cost import AT_ONCE, SHORT, Cost
+from regline.serving.cost import SHORT, Cost
 from regline.serving.helper import Helper
 from regline.serving.metrics import HEAVY_REQUESTS, HELPER_RESTARTS
 from regline.serving.outbox import Outbox
 from regline.serving.pipeline import Job
 from regline.serving.problems import ServiceCode
+from regline.serving.turns import Turns
 from regline.settings import Settings
 
 _LOOK_AGAIN_SECONDS = 0.5
-_IDLE_ROUND_SECONDS = 20e-6
 
 
 def _overloaded() -> Refusal:
@@ -45,7 +44,7 @@ class Admission:
         self.outboxes: set[Outbox] = set()
         """Counting the bytes that have arrived, not those declared, means that a stalled upload
         keeps nobody out."""
-        self._loop_turns = asyncio.Lock()
+        self.turns = Turns()
         self._waiting: list[_Ticket] = []
         self._running: list[_Ticket] = []
         # A stack, so that a further helper starts only when all the others are needed at once.
@@ -58,20 +57,6 @@ class Admission:
     async def close(self) -> None:
         for helper in self._helpers:
             await helper.stop()
-
-    @asynccontextmanager
-    async def turn_on_the_loop(self) -> AsyncIterator[None]:
-        """One request at a time, and each only after the loop has caught up with the trivial ones.
-
-        That takes many rounds, since a round accepts only one new connection.
-        """
-        async with self._loop_turns:
-            now = time.perf_counter()
-            deadline, last_round = now + AT_ONCE.seconds, float("inf")
-            while last_round > _IDLE_ROUND_SECONDS and now < deadline:
-                await asyncio.sleep(0)
-                last_round, now = (later := time.perf_counter()) - now, later
-            yield
 
     def _frees(self, excess: float, holding: str) -> bool:
         """Whether dropping clients that are slow to send or to read frees so many bytes."""

@@ -39,6 +39,8 @@ class Cost(NamedTuple):
 
 TRIVIAL = Cost(0.0006, 8 * MIB)
 """So little that it need not even take turns with other requests on the event loop."""
+TINY = Cost(0.00023, TRIVIAL.memory)
+"""A plain fit of a few rows, which need not take turns however busy the loop is."""
 AT_ONCE = Cost(0.006, 24 * MIB)
 SHORT = Cost(0.5, 128 * MIB)
 """A helper is kept for requests within this while all others are busy with longer ones."""

@@ -6,6 +6,7 @@ import hmac
 import importlib
 import sys
 from contextlib import suppress
+from functools import partial
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
@@ -15,7 +16,7 @@ from regline.formats.errors import BodyCode
 from regline.formats.json.encoding import encode
 from regline.formats.tables.reading import TableFormat, format_of
 from regline.serving import cost, pipeline
-from regline.serving.cost import AT_ONCE, SMALL_BYTES, TRIVIAL, Budget, Cost, Costlier
+from regline.serving.cost import AT_ONCE, SMALL_BYTES, Budget, Cost, Costlier
 from regline.serving.helper import HelperDied
 from regline.serving.memory import return_freed_memory
 from regline.serving.outbox import Outbox
@@ -30,6 +31,7 @@ _SLOWEST_UPLOAD = 16_384
 _STREAMED = MIB
 """A longer reply is sent as it is written, and so has no Content-Length."""
 _WORTH_RETURNING = 64 * MIB
+_TIMES = b'times"'
 _READER = "regline.formats.tables.reader"
 
 
@@ -116,12 +118,12 @@ class Exchange:
         estimate = cost.of_size(size, takes.least_seconds)
         if size <= SMALL_BYTES and estimate.within(AT_ONCE):
             body = b"".join(chunks)
-            if not _has_reader() and (takes.file or zipped or b'times"' in body):
+            if estimate.within(cost.TINY) and _TIMES in body:
+                estimate = cost.TRIVIAL  # reading dates takes that long, however few they are
+            if not _has_reader() and (takes.file or zipped or _TIMES in body):
                 await asyncio.to_thread(importlib.import_module, _READER)
-            outcome = self._try(job, body, TRIVIAL) if estimate.within(TRIVIAL) else estimate
-            if isinstance(outcome, Cost) and outcome.within(AT_ONCE):
-                async with self.service.admission.turn_on_the_loop():
-                    outcome = self._try(job, body, AT_ONCE)
+            turns = self.service.admission.turns
+            outcome = await turns.take(estimate, partial(self._try, job, body))
             if isinstance(outcome, Reply):
                 return await self._send(outcome)
             estimate = outcome

@@ -33,6 +33,7 @@ _OF_A_SAMPLE = frozenset(
     )
 )
 _TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
+_OPTION_SECONDS = 0.0001
 _COSTLY_OPTIONS = (
     ({"missing", "times", "time_unit"}, Cost(50e-9, 30)),  # the rows that count are copied
     ({"weights", "variance_power", "x_transform", "y_transform"}, Cost(30e-9, 55)),
@@ -137,7 +138,8 @@ class Rows(Request):
     def work(self) -> Work:
         rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs
         row = row_cost(self.ROW, self.model_fields_set)
-        work = Work(0 if rows is None else len(rows), row, self.SECONDS, may_be_lean=True)
+        seconds = self.SECONDS + _OPTION_SECONDS * (row != self.ROW)
+        work = Work(0 if rows is None else len(rows), row, seconds, may_be_lean=True)
         for name, value in self.given(_TEXTS).items():
             work.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
         return work
