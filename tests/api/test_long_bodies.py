@@ -12,7 +12,7 @@ from benchmarks.hungry import CASES, HUNGRIER
 from benchmarks.stress import growth
 from regline.api.schemas.lists import as_labels
 from regline.formats.json import pieces
-from regline.formats.tables import labels
+from regline.formats.tables import labels, splitting
 from regline.formats.tables.cells import Cells
 from tests.oracles import close
 
@@ -111,6 +111,7 @@ def test_a_request_takes_ten_times_its_size_and_50_mb_at_most(name, n):
 
 def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_it_is_cut(post):
     lines = ["1,2", "2,5", "3,4", "4,9"] * 50_000
-    for row in range(131_071, 131_075):  # about the first cut
+    first_cut = splitting._DENSE_PIECE // len("1,2\n")
+    for row in range(first_cut - 1, first_cut + 3):
         marked = [*lines[:row], "\ufeff1,2", *lines[row:]]
         assert post("/v1/fit/csv", "\n".join(["x,y", *marked]), 422)["line"] == row + 2

@@ -23,7 +23,7 @@ from regline.formats.tables.records import BLANKS, Row
 SHORT_BYTES = 6000
 _WIDEST = 250
 _BATCH_ROWS, _BATCH_CELLS, _TAIL = 2000, 100_000, 12
-_DENSE_BYTES_A_CELL, _DENSE_PIECE = 6, 1 << 19
+_DENSE_BYTES_A_CELL, _DENSE_PIECE = 6, 1 << 17
 _REMARK = re.compile(r"[-\d.,*#]+ {2,}[A-Za-z]{4}\D*")
 _FAILURES = (pl.exceptions.PolarsError, OSError)
 
