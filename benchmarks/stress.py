@@ -1,7 +1,7 @@
 """Heavy and careless callers, on loopback and bounded. Needs Linux, nginx and wrk.
 
-python -m benchmarks.stress [neighbours] [memory] [hungriest[:word]] [crowds] [refusals]
-[careless] [failover] [soak]
+python -m benchmarks.stress [neighbours] [memory] [hungriest[:word]] [queues[:word]] [crowds]
+[refusals] [careless] [failover] [soak]
 """
 
 import gzip
@@ -37,6 +37,7 @@ from benchmarks.harness import (
 )
 from benchmarks.hungry import CASES, HUNGRIER, WIDE, XY, empty_partitions, partitions, rows, text
 from regline.serving.pipeline import GZIP
+from regline.settings import Settings
 from tests.service import REGLINE, ROOT, eventually, free_port, serve
 
 SMALL = columns(20)
@@ -134,7 +135,6 @@ def neighbours():
     row("a CSV of 2,000 columns", *beside("/v1/fit/csv" + XY, text(3, wide, 2000), 1))
     marks = text(3, "x,y,a" + "\u0316\u0301" * 10_000, 3)
     row("a header cell of 20,000 combining marks", *beside("/v1/fit/csv" + XY, marks, 1))
-    row("twenty reports of 5,000,000 one-digit rows", *beside("/v1/report", rows(5_000_000), 20))
     row("twenty bodies of a million partitions", *beside("/v1/fit/moments", partitions(10**6), 20))
 
 
@@ -176,6 +176,15 @@ def hungriest(only=""):
             over = any(taken > allowed for _, _, taken, allowed in found)
             cells = (", ".join(map(figure, each[1:])) for each in found)
             row(name, found[-1][0], *cells, "OVER" * over)
+
+
+def queues(only=""):
+    """More of each route's hungriest than the queue takes, by their bytes or by their work."""
+    heading("at the limit on rows", "their answers", "slowest small fit, ms", "memory growth, MB")
+    for name, (path, make) in CASES.items():
+        if only in name:
+            body = make(SIZES[-1])
+            row(name, *beside(path, body, min(60, Settings().max_held_bytes // len(body) + 4)))
 
 
 def growth(path, body):
@@ -343,10 +352,8 @@ def soak():
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (neighbours, memory, hungriest, crowds, refusals, careless, failover, soak)
-    }
+    every = neighbours, memory, hungriest, queues, crowds, refusals, careless, failover, soak
+    parts = {part.__name__: part for part in every}
     for argument in sys.argv[1:] or parts:
         name, *only = argument.split(":")
         parts[name](*only)
