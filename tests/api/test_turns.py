@@ -62,3 +62,22 @@ def test_trivial_requests_go_out_of_turn_again_after_a_while(loop):
 def test_a_heavy_request_is_not_begun_on_the_loop(loop):
     assert asyncio.run(loop.send("heavy", Cost(1), 1)) == Cost(1)
     assert not loop.answered
+
+
+def test_no_two_uploads_are_read_in_one_round_of_the_loop(loop):
+    rounds, read_in = 0, []
+
+    async def upload():
+        for _ in range(3):
+            await loop.turns.before_reading_on()
+            read_in.append(rounds)
+
+    async def count_rounds():
+        nonlocal rounds
+        uploads = asyncio.gather(*(upload() for _ in range(20)))
+        while not uploads.done():
+            rounds += 1
+            await asyncio.sleep(0)
+
+    asyncio.run(count_rounds())
+    assert len(set(read_in)) == 60

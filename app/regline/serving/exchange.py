@@ -166,6 +166,7 @@ class Exchange:
                         deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)
                         limit.reschedule(deadline)
                         self._hold(size).transfer = limit
+                        await self.service.admission.turns.before_reading_on()
         except TimeoutError:
             detail = "The body stopped arriving, or arrived too slowly. Send it again."
             raise Refusal(ServiceCode.TIMEOUT, detail) from None

@@ -18,8 +18,13 @@ _Attempt: TypeAlias = Callable[[Cost], Reply | Cost]
 
 class Turns:
     def __init__(self) -> None:
-        self._lock = asyncio.Lock()
+        self._lock, self._uploads = asyncio.Lock(), asyncio.Lock()
         self._wary_until = 0.0
+
+    async def before_reading_on(self) -> None:
+        """A round reads from one upload. If it read from all, each new connection would wait."""
+        async with self._uploads:
+            await asyncio.sleep(0)
 
     async def take(self, estimate: Cost, attempt: _Attempt) -> Reply | Cost:
         """The reply, made on the loop; or a cost that is too much for that."""
