@@ -34,6 +34,7 @@ _OF_A_SAMPLE = frozenset(
 )
 _TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
 _OPTION_SECONDS = 0.0001
+"""What any costly option adds however few the rows, so that such a fit is never `TINY`."""
 _COSTLY_OPTIONS = (
     ({"missing", "times", "time_unit"}, Cost(50e-9, 30)),  # the rows that count are copied
     ({"weights", "variance_power", "x_transform", "y_transform"}, Cost(30e-9, 55)),
