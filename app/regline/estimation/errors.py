@@ -1,7 +1,11 @@
 """Why there is no answer, in the field's terms. How that is told over HTTP is not decided here."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
+
+from regline.estimation.records import Record
 
 Location: TypeAlias = tuple[str | int, ...]
 """The path to an input, such as `("y", 2)`."""
@@ -23,16 +27,34 @@ class ErrorCode(StrEnum):
     NONSTATIONARY = "nonstationary"
 
 
+@dataclass(frozen=True)
+class Cure(Record):
+    """One way to settle a doubt about a file."""
+
+    label: str
+    """What it keeps and leaves out, for people."""
+    query: dict[str, str]
+    """The query parameters to send the file with, each in place of any of the same name."""
+
+
 class Refusal(Exception):
     """There is no answer: the code, the cause with its cure, and the inputs at fault."""
 
-    def __init__(self, code: str, detail: str, *places: Location, line: int | None = None) -> None:
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        *places: Location,
+        line: int | None = None,
+        cures: Sequence[Cure] = (),
+    ) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
         self.faults = [(place, detail) for place in places]
         self.line = line
         """The line at fault, from 1, where the input is a text file."""
+        self.cures = list(cures)
 
 
 def invalid(option: str, detail: str) -> Refusal:

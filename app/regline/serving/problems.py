@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
-from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Location, Refusal
+from regline.estimation.errors import MAX_PLACES_NAMED, Cure, ErrorCode, Location, Refusal
 from regline.estimation.records import Record
 from regline.formats.errors import BodyCode
 from regline.formats.json.encoding import encode
@@ -79,6 +79,8 @@ class Problem(Record):
     """The kind of problem, for programs."""
     errors: list[Fault]
     """Up to 10 places at fault."""
+    cures: list[Cure]
+    """Ways to settle a doubt about a file, the likeliest first."""
     line: int | None = None
     """The line at fault, from 1, where the body is a text table."""
 
@@ -96,9 +98,9 @@ def pointer(location: Location) -> str:
 def problem(refusal: Refusal) -> Reply:
     code, status = refusal.code, status_of(refusal.code)
     faults = [Fault(pointer(place), why) for place, why in refusal.faults[:MAX_PLACES_NAMED]]
-    title = HTTPStatus(status).phrase
+    kind, title = f"urn:regline:problem:{code}", HTTPStatus(status).phrase
     document = Problem(
-        f"urn:regline:problem:{code}", title, status, refusal.detail, code, faults, refusal.line
+        kind, title, status, refusal.detail, code, faults, refusal.cures, refusal.line
     )
     return Reply(MEDIA_TYPE, encode(document), status, _HEADERS.get(code, ()), code)
 
