@@ -54,7 +54,6 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
     work = Work(
         len(table.y),
         each.plus(Cost(_ROW_READ.seconds)),
-        may_be_lean=True,
         texts={name: [text] for name, text in names.items()},
     )
     file.budget.allow_work(query.asked(work, len(table.groups.keys) if table.groups else 0))
@@ -68,7 +67,6 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
                 clusters=table.clusters,
                 drop_missing=query.missing is Missing.DROP,
                 time_unit=table.time_unit,
-                lean=work.lean,
                 **names,  # type: ignore[arg-type]
                 **query.measures(),  # type: ignore[arg-type]
             ),

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regline.estimation.core import lazy
 from regline.estimation.errors import Location, Refusal
 from regline.formats.errors import BodyCode
 from regline.formats.json.decoding import count
@@ -151,13 +150,9 @@ class Work:
     predictions: int = 0
     texts: dict[str, Sequence[str]] = field(default_factory=dict)
     """The names and distinct labels, by field."""
-    may_be_lean: bool = False
-    """Whether the rows can be worked on a block at a time, which is slower."""
-    lean: bool = False
-    """Whether they must be, which the budget decides."""
 
     def cost(self) -> Cost:
-        row = Cost(3 * self.row.seconds, self.row.memory / 2) if self.lean else self.row
+        row = self.row
         cost = Cost(self.seconds + self.rows * row.seconds, self.rows * row.memory)
         if self.replications:
             cost = cost.plus(_DRAW, self.rows * self.replications * self.passes**2)
@@ -228,10 +223,8 @@ class Budget:
 
     def allow_work(self, work: Work) -> None:
         work.require_within(self.settings)
-        if work.may_be_lean and work.rows > lazy.LONG:
-            work.lean = work.rows * work.row.memory > share(self.size)
         cost = work.cost()
         # What parsing took is free again by the time that the work starts.
         self.allow(Cost(self.reading.seconds + cost.seconds, max(self.reading.memory, cost.memory)))
-        if work.lean or cost.memory > share(self.size):  # either is too much for the event loop
+        if cost.memory > share(self.size):  # which is too much for the event loop
             keep_little_freed_memory()

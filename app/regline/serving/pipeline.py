@@ -148,9 +148,7 @@ def answer(job: Job, body: bytes, budget: Budget) -> object:
         if takes.request:
             arguments["request"] = request = _request(takes.request, body, budget)
             work, further = request.work(), _FURTHER_WORK.get(job.handler)
-            budget.allow_work(work := further(work) if further else work)
-            if work.lean:
-                request.make_lean()
+            budget.allow_work(further(work) if further else work)
         else:
             arguments["file"] = _upload(body, budget)
         del body  # the largest thing here, and no longer needed

@@ -33,9 +33,6 @@ class Request(BaseModel):
     def work(self) -> Work:
         return Work(seconds=self.SECONDS)
 
-    def make_lean(self) -> None:
-        """Have the rows worked on a block at a time, if there are any."""
-
     def locate(self, place: Location) -> Location:
         """Where, in this request, stands what the estimation layer calls `place`."""
         return place

@@ -126,21 +126,18 @@ class Rows(Request):
             raise broken_rule("times takes the place of x. Send one of them", "times")
         return self
 
-    def make_lean(self) -> None:
-        self.__dict__["lean"] = True  # a private attribute would cost every small request 4 µs
-
     def sample(self) -> Sample:
         rows = self.points if self.pairs is None else self.pairs
         x = self.times if self.x is None else self.x
         columns = (x, self.y) if rows is None else np.ascontiguousarray(rows.T)
-        drop, lean = self.missing is Missing.DROP, "lean" in self.__dict__
-        return Sample(*columns, drop_missing=drop, lean=lean, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
+        drop = self.missing is Missing.DROP
+        return Sample(*columns, drop_missing=drop, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
 
     def work(self) -> Work:
         rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs
         row = row_cost(self.ROW, self.model_fields_set)
         seconds = self.SECONDS + _OPTION_SECONDS * (row != self.ROW)
-        work = Work(0 if rows is None else len(rows), row, seconds, may_be_lean=True)
+        work = Work(0 if rows is None else len(rows), row, seconds)
         for name, value in self.given(_TEXTS).items():
             work.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
         return work
