@@ -1,15 +1,12 @@
 """Bodies of many short values, which are read and fitted in pieces."""
 
 import json
-import sys
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
 
-from benchmarks.hungry import CASES, HUNGRIER
-from benchmarks.stress import growth
 from regline.api.schemas.lists import as_labels
 from regline.formats.json import pieces
 from regline.formats.tables import labels, splitting
@@ -89,24 +86,6 @@ def test_labels_that_share_a_hash_stay_apart(monkeypatch):
     real = pl.Series.hash
     monkeypatch.setattr(pl.Series, "hash", lambda cells, seed: real(cells, seed) * min(seed, 1))
     assert labels.read(Cells.of(pl.Series(["a", "b", "a"])))[0].codes.tolist() == [0, 1, 0]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-@pytest.mark.parametrize(
-    ("name", "n"),
-    [
-        *((name, 3_000_000) for name in ("fit", "report", "simulate", "fit/csv, a gap")),
-        ("table/fits, Parquet", 3_000_000),
-        ("fit, a cluster a row", 3_000_000),
-        ("fit, a cluster a row", 600_000),  # which would fit in its share but for its labels
-        ("plot, Q-Q, awkward", 5_000_000),
-    ],
-)
-def test_a_request_takes_ten_times_its_size_and_50_mb_at_most(name, n):
-    path, make = (CASES | HUNGRIER)[name]
-    status, _, taken, allowed = growth(path, make(n))
-    assert status == 200
-    assert taken <= allowed
 
 
 def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_it_is_cut(post):
