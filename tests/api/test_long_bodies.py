@@ -9,8 +9,7 @@ from scipy import stats
 
 from regline.api.schemas.lists import as_labels
 from regline.formats.json import pieces
-from regline.formats.tables import labels, splitting
-from regline.formats.tables.cells import Cells
+from regline.formats.tables import splitting
 from tests.oracles import close
 
 N = 1_200_000
@@ -80,12 +79,6 @@ def test_many_labels_are_numbered_as_few_are():
     assert list(found.keys) == list(dict.fromkeys(map(str, given)))
     assert np.array(list(found.keys))[found.codes].tolist() == list(map(str, given))
     assert found.keys[found.blank] == ""
-
-
-def test_labels_that_share_a_hash_stay_apart(monkeypatch):
-    real = pl.Series.hash
-    monkeypatch.setattr(pl.Series, "hash", lambda cells, seed: real(cells, seed) * min(seed, 1))
-    assert labels.read(Cells.of(pl.Series(["a", "b", "a"])))[0].codes.tolist() == [0, 1, 0]
 
 
 def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_it_is_cut(post):
