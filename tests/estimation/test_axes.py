@@ -1,5 +1,7 @@
 """Times, logs, a variance that follows x, and tests of other values."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -56,7 +58,7 @@ def test_the_date_on_which_a_line_reaches_a_value_and_the_warning_that_names_it(
     days = np.arange("2026-01-01", "2026-01-07", dtype="datetime64[D]")
     result = fit(Sample(days, [10, 13, 13, 15, 19, 20]), Options(at_y=[40]))
     found = result.calibration.estimates[0]
-    assert found.time == np.datetime64("2026-01-16")
+    assert found.time == datetime(2026, 1, 16, tzinfo=UTC)
     assert found.lower_time < found.time < found.upper_time
     assert result.warnings[0].message.startswith("2026-01-16 lies outside")
     assert "2026-01-01 to 2026-01-06" in result.warnings[0].message
@@ -65,7 +67,7 @@ def test_the_date_on_which_a_line_reaches_a_value_and_the_warning_that_names_it(
 def test_a_date_beyond_the_calendar_is_null_with_a_reason():
     model = fit(Sample(X, Y, time_unit="year")).model
     result = calibrate(model, [1e7])
-    assert np.isnat(result.estimates[0].time)
+    assert result.estimates[0].time is None
     assert "9999" in result.warnings[0].message
 
 

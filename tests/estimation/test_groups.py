@@ -33,7 +33,6 @@ def assert_each_is_its_own_fit(labels, options, x, y, weights=None, clusters=Non
 
     result = fit_groups(sample(slice(None)), Labels.of(labels.tolist()), options)
     assert [group.key for group in result.groups] == [str(k) for k in dict.fromkeys(labels)]
-    assert json.loads(encode(result.groups)) == json.loads(encode(list(result.groups)))
     for group in result.groups:
         rows = np.flatnonzero(labels == int(group.key))
         try:
@@ -53,9 +52,9 @@ def assert_each_is_its_own_fit(labels, options, x, y, weights=None, clusters=Non
 
 
 def small_groups(seed):
-    """Of 1 to 8 rows, with so few values of x that some are degenerate, and one constant y."""
+    """Of 1 to 8 rows, some alike in size, with so few values of x that some are degenerate."""
     rng = np.random.default_rng(seed)
-    labels = rng.permutation(np.repeat(np.arange(12), rng.integers(1, 9, 12)))
+    labels = rng.permutation(np.repeat(np.arange(20), [*rng.integers(1, 9, 12), *[6] * 8]))
     x, y = rng.integers(0, 4, len(labels)) * 1.1, rng.normal(size=len(labels))
     y[labels == 0] = 0.7
     return rng, labels, x, y
@@ -115,9 +114,7 @@ def test_with_predictions_and_calibration(seed):
 
 
 @pytest.mark.parametrize("timed", [False, True])
-@pytest.mark.parametrize("long", [300, 10**6])
-def test_series_of_which_only_some_are_correlated(monkeypatch, timed, long):
-    monkeypatch.setattr("regline.estimation.core.lazy.LONG", long)
+def test_series_of_which_only_some_are_correlated(timed):
     rng = np.random.default_rng(0)
     labels = rng.permutation(np.repeat(np.arange(9), [5, 20, 20, 33, 50, 64, 90, 200, 301]))
     x = np.arange(len(labels)) * 1.0

@@ -96,9 +96,7 @@ def test_the_jackknife_over_partitions_is_that_over_their_rows(intercept, count,
     assert merged.prediction.pi_upper == close(whole.prediction.pi_upper, 1e-10)
 
 
-@pytest.mark.parametrize("long", [9, 90, 400, 10**6])
-def test_each_group_gets_the_fit_and_the_default_of_its_own_partitions(monkeypatch, long):
-    monkeypatch.setattr("regline.estimation.core.lazy.LONG", long)
+def test_each_group_gets_the_fit_and_the_default_of_its_own_partitions():
     groups = {"few": clustered(29)[3], "empty": [regr([], [])], "many": clustered(30, 1)[3]}
     labels = Labels.of([key for key, parts in groups.items() for _ in parts])
     together = moments(*(part for parts in groups.values() for part in parts))

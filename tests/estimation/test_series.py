@@ -19,8 +19,8 @@ def coverage(x, errors, clusters=None):
     labels = None if clusters is None else Labels.of(np.tile(clusters, draws).tolist())
     sample = Sample(np.broadcast_to(x, errors.shape).ravel(), errors.ravel(), clusters=labels)
     groups = Labels.of(np.repeat(np.arange(draws), n).tolist())
-    slope = fit_groups(sample, groups).groups.columns.fit.value.coefficients.slope
-    return np.mean((slope.ci_lower <= 0) & (slope.ci_upper >= 0))
+    slopes = [group.fit.coefficients.slope for group in fit_groups(sample, groups).groups]
+    return np.mean([slope.ci_lower <= 0 <= slope.ci_upper for slope in slopes])
 
 
 def test_a_correlated_series_is_jackknifed_over_equal_stretches():

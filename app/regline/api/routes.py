@@ -178,11 +178,10 @@ def table_fits(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
     from regline.formats.tables.writer import write
 
     with uploads.fitting(file, query) as (table, sample):
-        lines = uploads.fit_table(table, sample, query, per_row=False)
-    keys = frames.NO_GROUP if table.group_keys is None else table.group_keys[lines.grouping.kept]
+        options = uploads.table_options(table, query)
+        kept, columns = frames.fits_table(sample, table.groups, options, query.reference)
+    keys = frames.NO_GROUP if table.group_keys is None else table.group_keys[kept]
     kind = query.format or table.format
-    columns = frames.fits_table(lines, options_of(query))
-    del lines  # which holds five times as much as the table shows
     return Reply(kind.media_type, write({"group": keys, **columns}, kind))
 
 
@@ -193,9 +192,9 @@ def table_rows(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
 
     uploads.require_only_rows(query)
     with uploads.fitting(file, query) as (table, sample):
-        lines = uploads.fit_table(table, sample, query, per_row=True)
+        columns = frames.rows_table(sample, table.groups, uploads.table_options(table, query))
     kind = query.format or table.format
-    return Reply(kind.media_type, write({**frames.rows_table(lines)}, kind))
+    return Reply(kind.media_type, write({**columns}, kind))
 
 
 @post_for_bytes("/v1/report", "The report", "text/plain")

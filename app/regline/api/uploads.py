@@ -9,9 +9,8 @@ from regline.api.schemas.fields import Missing
 from regline.api.schemas.files import FitCsvQuery, ReadingQuery, SampleCsvQuery, TableQuery
 from regline.api.schemas.samples import GroupsRequest, options_of, row_cost
 from regline.estimation.axis import microseconds
-from regline.estimation.core.covariance import Covariance
 from regline.estimation.errors import Refusal, invalid
-from regline.estimation.methods.groups import GroupLines, fit_lines
+from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Sample
 from regline.formats.tables.reading import Allow, Table
 from regline.serving import cost
@@ -88,20 +87,13 @@ def require_only_rows(query: TableQuery) -> None:
         raise invalid(unused[0], f"{unused[0]} has no effect on the rows. Use /v1/table/fits.")
 
 
-def fit_table(table: Table, sample: Sample, query: TableQuery, *, per_row: bool) -> GroupLines:
-    """Without groups, the whole file is one, and its error is the request's."""
-    options = options_of(query)
-    options.per_row = per_row
-    if per_row and options.covariance is Covariance.JACKKNIFE and table.clusters is None:
-        options.covariance = Covariance.CLASSICAL  # the rows do not show it, and this is quicker
-    for name, values in query.given(("at", "at_times", "at_y")).items():
-        if np.size(values) > _MOST_COLUMNS_ASKED:  # type: ignore[arg-type]
+def table_options(table: Table, query: TableQuery) -> Options:
+    for name, values in (("at", query.at), ("at_times", query.at_times), ("at_y", query.at_y)):
+        if values is not None and len(values) > _MOST_COLUMNS_ASKED:
             raise invalid(name, f"A table takes at most {_MOST_COLUMNS_ASKED} values of {name}.")
-    if table.groups is not None:
-        return fit_lines(sample, table.groups, options, query.reference)
-    if query.reference is not None:
+    if table.groups is None and query.reference is not None:
         raise invalid("reference", "reference names a group, so it needs groups.")
-    return GroupLines.alone(sample, options)
+    return options_of(query)
 
 
 def sample_fields(table: Table, query: SampleCsvQuery) -> dict[str, object]:

@@ -1,14 +1,14 @@
 """What a variable is called, and how its values are measured."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import ZERO, Array, Instants, Real, real, two_product
+from regline.estimation.core.arithmetic import Array, Instants, two_product
 from regline.estimation.records import Choice
 
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST, _END = np.array(["0001", "10000"], "datetime64[us]").view(np.int64).tolist()
 _SECONDS = {
     "second": 1,
@@ -64,22 +64,24 @@ class Axis(NamedTuple):
         """Its name in the equation."""
         return f"{self.transform}({self.name})" if self.transform else self.name
 
-    def instants(self, values: Array, low_parts: Array = ZERO) -> Instants | None:
-        """The times that values stand for, NaT beyond the years 1 to 9999; None for no time."""
+    def times(self, values: Array) -> list[datetime | None]:
+        """The times that values stand for; None for no time, and beyond the years 1 to 9999."""
         if self.unit is None:
-            return None
-        whole, lost = two_product(values, real(self.unit.microseconds))
-        ticks = np.rint(whole + (lost + low_parts * self.unit.microseconds))
-        ticks = np.where((ticks >= _FIRST) & (ticks < _END), ticks, np.iinfo(np.int64).min)
-        return ticks.astype(np.int64).view("datetime64[us]")
+            return [None] * len(values)
+        whole, lost = two_product(values, self.unit.microseconds)
+        return [
+            _EPOCH + timedelta(microseconds=int(ticks)) if _FIRST <= ticks < _END else None
+            for ticks in np.rint(whole + lost).tolist()
+        ]
 
-    def words(self, measured: Array, span: Real = np.inf) -> str:
+    def words(self, measured: float, span: float = np.inf) -> str:
         """One value, for a message. A time is to the second, unless the data's `span` is brief."""
-        if self.unit and _FIRST <= (ticks := float(measured) * self.unit.microseconds) < _END - 1e6:
+        if self.unit and _FIRST <= (ticks := measured * self.unit.microseconds) < _END - 1e6:
             step = 1 if span * self.unit.microseconds < 60e6 else 1e6
             instant = _EPOCH + timedelta(microseconds=round(ticks / step) * step)
-            return str(instant).removesuffix(" 00:00:00")
-        return f"{self.plain(measured):.{14 if self.transform else 16}g}".replace("nan", "n/a")
+            return str(instant.replace(tzinfo=None)).removesuffix(" 00:00:00")
+        plain = self.plain(np.array(measured))
+        return f"{plain:.{14 if self.transform else 16}g}".replace("nan", "n/a")
 
 
 def microseconds(instants: Instants) -> Array:

@@ -1,30 +1,22 @@
 """The fitted line as users store it. Its fields are a promise: a change needs a new version."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
 
 import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit, Transform
-from regline.estimation.core.arithmetic import (
-    ONE,
-    ZERO,
-    Array,
-    exact_gap,
-    real,
-    two_sum,
-)
+from regline.estimation.core.adjustment import Adjustment, slope_distribution
+from regline.estimation.core.arithmetic import NAN, Array, Q, exact_gap, two_sum
 from regline.estimation.core.band import Band
-from regline.estimation.core.jackknife import Adjustment
+from regline.estimation.core.ols import Estimate
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.inputs import LARGEST
-from regline.estimation.records import Count, Flag, Maybe, Number, Record
+from regline.estimation.records import Maybe, Record
 from regline.estimation.sample import MAX_VARIANCE_POWER
 
 VERSION = 2
 ADDED_IN_VERSION_2 = ("adjustment", "time_unit", "x_transform", "y_transform", "variance_power")
-
-_Numbers = TypeVar("_Numbers", "Model", Adjustment)
 
 
 @dataclass(frozen=True)
@@ -34,17 +26,17 @@ class Model(Record):
 
     version: int
     """The version of this format: 2. Version 1, which ends at `x_max`, is read too."""
-    pivot: Number
+    pivot: float
     """The x that the line is measured from: the mean of x, or 0 through the origin."""
-    pivot_low: Number
+    pivot_low: float
     """The digits of that x that do not fit in `pivot`."""
-    level: Number
+    level: float
     """The line's height at the pivot."""
-    level_low: Number
+    level_low: float
     """The digits of that height that do not fit in `level`."""
-    slope: Number
+    slope: float
     """ŷ = level + slope·d, where d = x − pivot, and each of the three includes its low part."""
-    slope_low: Number
+    slope_low: float
     """The digits of the slope that do not fit in `slope`."""
     waist: Maybe
     """The d at which the confidence band is narrowest."""
@@ -54,11 +46,11 @@ class Model(Record):
     """Var ŷ = waist_std_error² + slope_std_error²·(d − waist)²."""
     ser: Maybe
     """s, the standard deviation of an error of weight 1; null where inference is undefined."""
-    df: Count
+    df: int
     """The degrees of freedom of Student's t; with an `adjustment`, those of s alone."""
     confidence: float
     """The level of intervals, where a request gives none."""
-    weighted: Flag
+    weighted: bool
     """Whether the fit had weights other than 0 and 1."""
     x_min: Maybe
     """The smallest x in the fit; null for a fit from moments."""
@@ -83,47 +75,61 @@ class Model(Record):
     def y_axis(self) -> Axis:
         return Axis("y", None, self.y_transform)
 
-    def band(self) -> Band:
+    @property
+    def band(self) -> Band[float]:
         return Band(self.waist, self.waist_std_error, self.slope_std_error)
 
-    def offset(self, x: Array) -> Array:
+    def offset(self, x: Q) -> Q:
         return (x - self.pivot) - self.pivot_low
 
-    def gap(self, x: Array, y: Array, x_low: Array = ZERO) -> Array:
-        """y - ŷ, with all its digits however far x is from the pivot."""
-        run, run_low = two_sum(x, -self.pivot)
-        rise, rise_low = two_sum(y, -self.level)
-        run_low = run_low + (x_low - self.pivot_low)
-        low_parts = self.slope * run_low + self.slope_low * run + self.level_low
-        return exact_gap(run, rise, low_parts - rise_low, self.slope)
-
-    def height(self, x: Array, x_low: Array = ZERO) -> Array:
-        return 0.0 - self.gap(x, ZERO, x_low)
-
-    def distribution(self, dx: Array | None = None) -> tuple[Array, Array]:
-        """The scale a and the df of t: for the line at `dx` from the pivot, or for the slope."""
+    def slope_distribution(self) -> tuple[float, float]:
+        """The scale a, and the degrees of freedom of t."""
         if self.adjustment is None:
-            return ONE, self.df  # type: ignore[return-value]  # whole, for its t is then remembered
-        return self.adjustment.of_slope() if dx is None else self.adjustment.at(dx)
+            return 1.0, float(self.df)
+        return slope_distribution(self.adjustment.mean, self.adjustment.variance)
 
 
-def _as_numpy(stored: _Numbers, *others: str) -> _Numbers:
-    """With each number as numpy's, and each null as the NaN that it was."""
-    numbers = {
-        name: list(np.array(value, np.float64)) if isinstance(value, list) else np.float64(value)
-        for name, value in vars(stored).items()
-        if name not in others
-    }
-    return replace(stored, **cast(dict[str, Array], numbers))  # type: ignore[arg-type]
+def gap(line: Model | Estimate[float], x: Array, y: Array, x_low: Array | float = 0.0) -> Array:
+    """y - ŷ, with all its digits however far x is from the pivot."""
+    run, run_low = two_sum(x, -line.pivot)
+    rise, rise_low = two_sum(y, -line.level)
+    run_low = run_low + (x_low - line.pivot_low)
+    low_parts = line.slope * run_low + line.slope_low * run + line.level_low
+    return exact_gap(run, rise, low_parts - rise_low, line.slope)
+
+
+def height(line: Model | Estimate[float], x: Array, x_low: Array | float = 0.0) -> Array:
+    """ŷ, likewise."""
+    return 0.0 - gap(line, x, np.zeros(1), x_low)
+
+
+def _number(stored: float | None) -> float:
+    """A null is the NaN that it was before it was stored."""
+    return NAN if stored is None else stored
+
+
+def _with_numbers(stored: Model) -> Model:
+    if adjustment := stored.adjustment:
+        lists = (list(map(_number, each)) for each in (adjustment.mean, adjustment.variance))
+        adjustment = Adjustment(_number(adjustment.centre), _number(adjustment.unit), *lists)
+    return replace(
+        stored,
+        waist=_number(stored.waist),
+        waist_std_error=_number(stored.waist_std_error),
+        slope_std_error=_number(stored.slope_std_error),
+        ser=_number(stored.ser),
+        x_min=_number(stored.x_min),
+        x_max=_number(stored.x_max),
+        adjustment=adjustment,
+    )
 
 
 def _is_sound(adjustment: Adjustment, has_band: bool) -> bool:
     if (len(adjustment.mean), len(adjustment.variance)) != (3, 5):
         return False
-    scale, df = adjustment.of_slope()
-    finite = np.isfinite([adjustment.centre, *adjustment.mean, *adjustment.variance]).all()
-    usable = finite and adjustment.unit > 0 and scale > 0.99 and 0.99 < df < np.inf
-    return bool(usable) or not has_band
+    scale, df = slope_distribution(adjustment.mean, adjustment.variance)
+    finite = all(map(math.isfinite, [adjustment.centre, *adjustment.mean, *adjustment.variance]))
+    return (finite and adjustment.unit > 0 and scale > 0.99 and df < math.inf) or not has_band
 
 
 def opened(stored: Model) -> Model:
@@ -131,8 +137,8 @@ def opened(stored: Model) -> Model:
 
     Version 1 has none of the later fields, and their defaults say what it meant.
     """
-    model = _as_numpy(stored, "version", "df", "confidence", "weighted", *ADDED_IN_VERSION_2)
-    adjustment = model.adjustment and _as_numpy(model.adjustment)
+    model = _with_numbers(stored)
+    adjustment = model.adjustment
     # Each test is written so that NaN, which is a null that may stand there, passes it.
     damaged = {
         "version": model.version not in (1, VERSION),
@@ -148,11 +154,11 @@ def opened(stored: Model) -> Model:
         "ser": model.ser <= 0 or model.ser > LARGEST**2,
         "df": not int(model.ser > 0) <= model.df < 2**63,
         "confidence": not 0 < model.confidence < 1,
-        "x_min": np.isnan(model.x_min) != np.isnan(model.x_max),
+        "x_min": math.isnan(model.x_min) != math.isnan(model.x_max),
         "x_max": model.x_max < model.x_min,
-        "adjustment": adjustment and not _is_sound(adjustment, bool(model.slope_std_error > 0)),
+        "adjustment": adjustment and not _is_sound(adjustment, model.slope_std_error > 0),
         "x_transform": model.x_transform and model.time_unit,
-        "variance_power": abs(real(model.variance_power or 0)) > MAX_VARIANCE_POWER,
+        "variance_power": abs(model.variance_power or 0) > MAX_VARIANCE_POWER,
     }
     if model.version == 1:
         damaged |= {name: getattr(model, name) is not None for name in ADDED_IN_VERSION_2}
@@ -160,4 +166,4 @@ def opened(stored: Model) -> Model:
         if found:
             detail = f"The model's {field} is not one that a fit gives. Send the model unchanged."
             raise Refusal(ErrorCode.INVALID_REQUEST, detail, ("model", field))
-    return replace(model, version=VERSION, adjustment=adjustment)
+    return replace(model, version=VERSION)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from regline.estimation.core.covariance import ESTIMATORS, Covariance, Estimator
+from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.student import Alternative
 from regline.estimation.errors import invalid
 from regline.estimation.inputs import LARGEST, RANGE, as_choice, require_confidence, require_count
@@ -31,7 +31,7 @@ class Options:
         self.covariance = as_choice("covariance", Covariance, self.covariance)
         self.alternative = as_choice("alternative", Alternative, self.alternative)
         require_confidence(self.confidence)
-        takes_lags = self.estimator.takes_lags
+        takes_lags = self.covariance is Covariance.NEWEY_WEST
         if self.lags is not None:
             require_count("lags", self.lags, 0)
             if not takes_lags:
@@ -48,15 +48,11 @@ class Options:
             if not abs(getattr(self, name)) <= LARGEST:
                 raise invalid(name, RANGE.format(name))
 
-    @property
-    def estimator(self) -> Estimator:
-        return ESTIMATORS[self.covariance]
-
     def require_suited(self, has_clusters: bool) -> None:
         """Refuse clusters that would have no effect, or that are needed and absent."""
-        if self.estimator.needs_clusters and not has_clusters:
+        if self.covariance is Covariance.CLUSTER and not has_clusters:
             detail = f"The covariance {self.covariance} needs clusters. Send one label a row."
             raise invalid("clusters", detail)
-        if has_clusters and not self.estimator.takes_clusters:
+        if has_clusters and self.covariance not in (Covariance.JACKKNIFE, Covariance.CLUSTER):
             detail = "clusters have an effect only with the covariance jackknife or cluster."
             raise invalid("clusters", detail)

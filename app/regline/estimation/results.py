@@ -7,7 +7,7 @@ from regline.estimation.core.student import Alternative
 from regline.estimation.methods.calibration import Calibration
 from regline.estimation.methods.prediction import Prediction
 from regline.estimation.model import Model
-from regline.estimation.records import Count, Maybe, MaybeList, Number, Record
+from regline.estimation.records import Maybe, MaybeList, Record
 from regline.estimation.warnings import ResultWarning
 
 
@@ -15,7 +15,7 @@ from regline.estimation.warnings import ResultWarning
 class Coefficient(Record):
     """An estimate and its inference."""
 
-    estimate: Number
+    estimate: float
     """The least squares estimate."""
     std_error: Maybe
     """Its standard error under the chosen covariance."""
@@ -51,15 +51,15 @@ class Inference(Record):
 
     covariance: Covariance
     """The covariance estimator."""
-    df: Count
+    df: int
     """n − k for k coefficients; G − 1 for G clusters or stretches. See each coefficient's `df`."""
     confidence: float
     """The level of the intervals."""
-    lags: Count | None
+    lags: int | None
     """The lags of Newey–West; null under any other covariance."""
     parts: PartKind | None
     """What the jackknife left out in turn; null under any other covariance."""
-    part_count: Count | None
+    part_count: int | None
     """How many of those there are."""
     null_slope: float
     """The value that the slope is tested against."""
@@ -73,9 +73,9 @@ class Inference(Record):
 class Decomposition(Record):
     """TSS = ESS + SSR."""
 
-    tss: Number
+    tss: float
     """The total sum of squares, Σw(y − ȳ)²."""
-    ess: Number
+    ess: float
     """The explained sum of squares, Σw(ŷ − ȳ)²."""
     ssr: Maybe
     """The sum of squared residuals, Σw·û²; null only where moments cannot resolve it."""
@@ -113,9 +113,9 @@ class Statistics(Record):
 class Fit(Record):
     """A fitted line."""
 
-    n: Count
+    n: int
     """The rows in the fit: those that are complete and of positive weight."""
-    n_dropped: Count
+    n_dropped: int
     """The rows left out for a missing value."""
     equation: str
     """The line for people to read, rounded to within a ten-thousandth of y's range."""

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regline.estimation.axis import Axis, TimeUnit, Transform, microseconds
-from regline.estimation.core import lazy
-from regline.estimation.core.arithmetic import NO_ROWS, Array, Flags, Indices, dot, quietly
-from regline.estimation.core.lazy import Lazy
+from regline.estimation.core.arithmetic import NO_ROWS, Array, Flags, Indices, quietly
+from regline.estimation.core.sums import Parts
 from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Refusal, invalid
 from regline.estimation.inputs import (
     LARGEST,
@@ -75,6 +75,23 @@ class Numbering:
         return Labels(codes, list(keys), keys.get("", -1))
 
 
+class Rows(NamedTuple):
+    """The rows that count, of a whole sample or of one group; in time order where x is a time."""
+
+    x: Array
+    y: Array
+    weights: Array | None = None
+    clusters: Parts | None = None
+    positions: Indices | None = None
+    """Where they stand in the input. None where they are every row, as it was sent."""
+    dropped: Indices = NO_ROWS
+    """The positions of the rows that were left out for a missing value."""
+
+    def place(self, rows: Indices) -> Indices:
+        """Where some of these rows stand in the input."""
+        return rows if self.positions is None else self.positions[rows]
+
+
 def _require_compatible(x: Axis, weighted: bool, variance_power: float | None) -> None:
     if x.unit and x.transform:
         raise invalid("x_transform", "A time has no zero to take a log from. Drop x_transform.")
@@ -93,9 +110,6 @@ class Sample:
 
     `x` and `y` hold what the line is fitted to. Dates stay whole microseconds, so that none of
     their digits is lost, and `x_scale` of those make one of the axis's units.
-
-    A long sample that is `lean` gives the same answers in a fifth of the memory, and in two or
-    three times as long.
     """
 
     @quietly
@@ -113,11 +127,7 @@ class Sample:
         x_transform: str | None = None,
         y_transform: str | None = None,
         variance_power: float | None = None,
-        lean: bool = False,
     ) -> None:
-        def column(name: str, values: ArrayLike) -> Array:
-            return lazy.long(as_numbers(name, values)) if lean else as_numbers(name, values)
-
         unit = None if time_unit is None else as_choice("time_unit", TimeUnit, time_unit)
         self.x_scale = 1.0
         if getattr(getattr(x, "dtype", None), "kind", None) == "M":
@@ -126,9 +136,9 @@ class Sample:
         self.x_axis = Axis(x_name, unit, _transform("x_transform", x_transform))
         self.y_axis = Axis(y_name, None, _transform("y_transform", y_transform))
         _require_compatible(self.x_axis, weights is not None, variance_power)
-        plain_x, plain_y = column("x", x), column("y", y)
+        plain_x, plain_y = as_numbers("x", x), as_numbers("y", y)
         self.x, self.y = self.x_axis.measured(plain_x), self.y_axis.measured(plain_y)
-        self.weights = None if weights is None else column("weights", weights)
+        self.weights = None if weights is None else as_numbers("weights", weights)
         self.clusters = clusters
         self.drop_missing = drop_missing
         self.variance_power = variance_power
@@ -143,7 +153,7 @@ class Sample:
         that is every row as it was sent."""
         self.faults: list[RowFault] = []
         # A NaN in either column spoils the product, which is the quickest way to look for one.
-        if weights is not None or variance_power or not math.isfinite(dot(self.x, self.y)):
+        if weights is not None or variance_power or not math.isfinite(self.x.dot(self.y)):
             self._find_rows_that_count(plain_x, plain_y)
         if unit:
             self._put_in_time_order()
@@ -178,25 +188,24 @@ class Sample:
     def _put_in_time_order(self) -> None:
         times = self.x if self.counted is None else self.x[self.counted]
         if (times[1:] < times[:-1]).any():
-            self.counted = self.positions(np.argsort(times, kind="stable"))
+            order = np.argsort(times, kind="stable")
+            self.counted = order if self.counted is None else self.counted[order]
 
-    def take(self, rows: Indices) -> tuple[Array, Array, Array | None]:
-        weights = None if self.weights is None else self.weights.take(rows)
-        return self.x.take(rows), self.y.take(rows), weights
+    def take(self, positions: Indices | None, dropped: Indices) -> Rows:
+        """The rows at some positions, or all."""
+        rows = slice(None) if positions is None else positions
+        x, y = self.x[rows], self.y[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        clusters = Parts.of(self.clusters.codes[rows]) if self.clusters and len(x) else None
+        return Rows(x, y, weights, clusters, positions, dropped)
 
-    def columns(self) -> tuple[Array, Array, Array | None]:
-        """x, y and weights of the rows that count."""
+    def rows(self) -> Rows:
+        """The rows that count, or the refusal of one that is at fault."""
         if len(self.incomplete) and not self.drop_missing:
             raise self.refuse_missing(MISSING.format(self.incomplete[0]))
         if self.faults:
             raise self.faults[0].refusal()
-        x, y, weights = self.x, self.y, self.weights
-        if self.counted is not None:
-            x, y, weights = self.take(self.counted)
-        if isinstance(x, Lazy):
-            x, y = lazy.held_if_roomy(x), lazy.held_if_roomy(y)
-            weights = None if weights is None else lazy.held_if_roomy(weights)
-        return x, y, weights
+        return self.take(self.counted, self.incomplete)
 
     def refuse_missing(self, detail: str) -> Refusal:
         refusal = Refusal(ErrorCode.MISSING_VALUE, detail)
@@ -208,16 +217,12 @@ class Sample:
         ]
         return refusal
 
-    def positions(self, rows: Indices) -> Indices:
-        """Where rows of `columns()` stand in the input."""
-        return rows if self.counted is None else self.counted[rows]
-
     def line_up(self, values: Array) -> Array:
-        """Values along `columns()`, spread along the input with NaN between."""
+        """Values along `rows()`, spread along the input with NaN between."""
         if self.counted is None:
-            return np.asarray(values)
+            return values
         lined_up = np.full(len(self.x), np.nan)
-        lazy.put(lined_up, self.counted, values)
+        lined_up[self.counted] = values
         return lined_up
 
     def warnings(self) -> list[ResultWarning]:

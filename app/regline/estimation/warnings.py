@@ -1,14 +1,11 @@
 """Why a figure is null, or should be read with care."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
-import numpy as np
-
-from regline.estimation.core.arithmetic import Condition, Flags, Indices, anywhere
-from regline.estimation.records import Record, for_each, sample_of
+from regline.estimation.core.arithmetic import Flags, Indices
+from regline.estimation.records import Record
 
 MAX_ROWS_NAMED = 20
 
@@ -83,35 +80,7 @@ def undefined(message: str) -> ResultWarning:
     return warning(WarningCode.UNDEFINED, message=message)
 
 
-class Concern(NamedTuple):
-    """A warning, and the samples that get it. The functions take a sample's index."""
-
-    code: WarningCode
-    found: Condition
-    rows: Callable[[int | None], Indices] | None = None
-    message: str | Callable[[int | None], str] = ""
-
-    @classmethod
-    def about(
-        cls, code: WarningCode, values: Flags, message: str | Callable[[int | None], str]
-    ) -> "Concern":
-        """A concern about marked values of a list, which is on the first axis."""
-        return cls(code, values.any(axis=0), lambda i: sample_of(values, i).nonzero()[0], message)
-
-    def of(self, index: int | None) -> ResultWarning:
-        message = self.message if isinstance(self.message, str) else self.message(index)
-        return warning(self.code, self.rows(index) if self.rows else (), message)
-
-
-def warnings_of(
-    concerns: list[Concern], samples: Condition | Indices = False
-) -> list[ResultWarning]:
-    """Each sample's warnings. `samples` is any quantity of theirs."""
-    if not isinstance(samples, np.ndarray):
-        return [concern.of(None) for concern in concerns if concern.found]
-    present = [concern for concern in concerns if anywhere(concern.found)]
-
-    def of_sample(index: int, *found: bool) -> list[ResultWarning]:
-        return [present[i].of(index) for i, has in enumerate(found) if has] if any(found) else []
-
-    return for_each(of_sample, np.arange(len(samples)), *(concern.found for concern in present))
+def about(code: WarningCode, concerned: Flags, message: str) -> list[ResultWarning]:
+    """A warning of the marked values of a list, if there are any."""
+    rows = concerned.nonzero()[0]
+    return [warning(code, rows, message)] if len(rows) else []

@@ -2,57 +2,84 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit
-from regline.estimation.core.arithmetic import Array, Real
-from regline.estimation.core.covariance import Vcov
-from regline.estimation.core.ols import Line
+from regline.estimation.core.checks import checked_line
+from regline.estimation.core.covariance import Covariance, PartKind
+from regline.estimation.core.line import Line
 from regline.estimation.diagnostics.assumptions import Verdict, if_replicated, rejects
 from regline.estimation.diagnostics.diagnosis import Examination, examine
 from regline.estimation.methods.equation import equation
-from regline.estimation.methods.fit import fit_whole
-from regline.estimation.methods.prediction import measure, new_x
+from regline.estimation.methods.fit import specification_of, summarise
+from regline.estimation.methods.inference import Specification, infer
 from regline.estimation.options import Options
-from regline.estimation.results import Fit
-from regline.estimation.sample import Sample
+from regline.estimation.results import Fit, Inference
+from regline.estimation.sample import Rows, Sample
 from regline.formats.text import printable
 
 _MOST_VALUES = 50_000
 _ONE_PERCENT = math.log(1.01)
 
 
-def figure(value: Real | None, digits: int = 6) -> str:
-    return "n/a" if value is None or not math.isfinite(value) else f"{float(value):.{digits}g}"
+def figure(value: float | None, digits: int = 6) -> str:
+    return "n/a" if value is None or not math.isfinite(value) else f"{value:.{digits}g}"
 
 
-def _percent(log_change: Array) -> str:
+def _percent(log_change: float) -> str:
     return figure(100 * np.expm1(log_change), 3) + "%"
 
 
-def _with_few_values(options: Options, sample: Sample) -> Options:
-    """All values to predict or calibrate at are checked, but few are shown, so only so many
+def _with_few_values(specification: Specification) -> Specification:
+    """All values to predict or calibrate at have been checked, but few are shown, so only so many
     are worked out: a reply of a few lines must not take gigabytes."""
-    if options.at is not None or options.at_times is not None:
-        new_x(sample.x_axis._replace(name="x"), options.at, options.at_times, ("at", "at_times"))
-    if options.at_y is not None:
-        measure(sample.y_axis._replace(name="y"), "at_y", options.at_y)
-    at, at_times, at_y = (
-        None if values is None else np.asarray(values)[:_MOST_VALUES]
-        for values in (options.at, options.at_times, options.at_y)
-    )
-    return replace(options, at=at, at_times=at_times, at_y=at_y)
+    if specification.at is not None:
+        at, low = specification.at
+        specification.at = at[:_MOST_VALUES], low if isinstance(low, float) else low[:_MOST_VALUES]
+    if specification.at_y is not None:
+        specification.at_y = specification.at_y[:_MOST_VALUES]
+    return specification
+
+
+def errors_in_words(inference: Inference) -> tuple[str, str]:
+    """What to call the standard errors, and what they allow for."""
+    independent = "unequal error variance, but not for correlated errors"
+    match inference.covariance:
+        case Covariance.CLASSICAL:
+            return (
+                "classical standard errors",
+                "neither unequal error variance nor correlated errors",
+            )
+        case Covariance.CLUSTER:
+            name = f"standard errors robust within {inference.df + 1} clusters"
+            return (
+                name,
+                "unequal error variance, and for errors that are correlated within a cluster",
+            )
+        case Covariance.NEWEY_WEST:
+            name = f"Newey-West standard errors, {inference.lags} lags"
+            return name, f"unequal error variance, and for correlation over {inference.lags} lags"
+        case Covariance.JACKKNIFE:
+            name = f"jackknife standard errors over {inference.part_count} {inference.parts}"
+            if inference.parts is PartKind.ROWS:
+                return name, f"high leverage and {independent}"
+            clustered = inference.parts is PartKind.CLUSTERS
+            where = "within a cluster" if clustered else "between neighbours"
+            return (
+                name,
+                f"high leverage, unequal error variance, and errors that are correlated {where}",
+            )
+    return f"{inference.covariance.upper()} robust standard errors", independent
 
 
 class Analysis(NamedTuple):
     """A fit and its checks, with names that are safe to show."""
 
     fit: Fit
-    line: Line
-    vcov: Vcov
+    rows: Rows
+    line: Line[float]
     checks: Examination
     options: Options
     x: Axis
@@ -61,16 +88,16 @@ class Analysis(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, options: Options, longest_name: int = 1000) -> "Analysis":
-        answer, line, reduced = fit_whole(
-            sample, _with_few_values(options, sample), with_rows=False
-        )
-        ordered = True if options.estimator.takes_lags else options.ordered  # lags imply a series
-        checks = examine(sample, line, ordered, per_row=False)
+        specification, rows = _with_few_values(specification_of(sample, options)), sample.rows()
+        line = checked_line(rows, options.intercept)
+        summary = summarise(line, rows, sample, options)
+        ordered = True if options.covariance is Covariance.NEWEY_WEST else options.ordered
+        checks = examine(sample, rows, line, ordered, per_row=False)
         x, y = (
             a._replace(name=printable(a.name, longest_name)) for a in (sample.x_axis, sample.y_axis)
         )
-        words = equation(reduced.estimate, x, y, options.intercept)
-        return cls(answer.fit, line, reduced.vcov, checks, options, x, y, words)
+        words = equation(summary.estimate, x, y)
+        return cls(infer(summary, specification), rows, line, checks, options, x, y, words)
 
     @property
     def level(self) -> str:
@@ -80,7 +107,7 @@ class Analysis(NamedTuple):
     def has_outliers(self) -> bool:
         return self.checks.diagnosis.assumptions.no_large_outliers.verdict is Verdict.SUSPECT
 
-    def _interval(self, show: Callable[[Array], str], of: str = "") -> str:
+    def _interval(self, show: Callable[[float], str], of: str = "") -> str:
         slope = self.fit.coefficients.slope
         if math.isnan(slope.ci_lower):
             return ""
@@ -102,7 +129,7 @@ class Analysis(NamedTuple):
         unit, step = self._unit_in_words()
         step = _ONE_PERCENT if x.transform else step
 
-        def show(value: Array) -> str:
+        def show(value: float) -> str:
             return _percent(value * step) if y.transform else figure(value * step, 4)
 
         size, falls = show(slope).removeprefix("-"), slope < 0
@@ -154,7 +181,7 @@ class Analysis(NamedTuple):
     def allowance(self) -> str:
         if math.isnan(self.fit.coefficients.slope.ci_lower):
             return ""
-        return f"The intervals allow for {self.options.estimator.allows_for(self.vcov)}."
+        return f"The intervals allow for {errors_in_words(self.fit.inference)[1]}."
 
     def shows_unequal_variance(self) -> bool:
         tests = self.checks.diagnosis.tests

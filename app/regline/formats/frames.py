@@ -1,104 +1,168 @@
-"""Fits as the columns of a table: one row for each group, with no Python object for each."""
+"""Fits as the columns of a table, with one row for each group."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from regline.estimation.core.arithmetic import anywhere
-from regline.estimation.methods.groups import GroupLines
+from regline import estimation
+from regline.estimation.core.adjustment import slope_distribution
+from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, quietly
+from regline.estimation.core.band import std_error_at
+from regline.estimation.core.covariance import Covariance
+from regline.estimation.core.student import t_test
+from regline.estimation.methods.groups import Group, GroupedFit, GroupLines, SlopeDifference
+from regline.estimation.methods.stacks import Stack
 from regline.estimation.options import Options
-from regline.estimation.records import Batch, Masked
 from regline.estimation.results import Fit
-from regline.estimation.warnings import Concern, WarningCode
+from regline.estimation.sample import Labels, Sample
+from regline.estimation.warnings import ResultWarning, WarningCode
 
 Columns: TypeAlias = dict[str, NDArray[np.generic]]
 
 NO_GROUP = np.array([None])
+_FIGURES = (
+    *("intercept", "intercept_std_error"),
+    *("slope", "slope_std_error", "slope_p_value", "slope_ci_lower", "slope_ci_upper"),
+    *("r_squared", "ser", "tss", "ess", "ssr"),
+)
 _PREDICTED = ("predicted", "std_error", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
 
 
-def _labels(values: object) -> list[str]:
+def _figures(fit: Fit) -> tuple[float, ...]:
+    intercept, slope, sums = fit.coefficients.intercept, fit.coefficients.slope, fit.decomposition
+    return (
+        *((intercept.estimate, intercept.std_error) if intercept else (NAN, NAN)),
+        *(slope.estimate, slope.std_error, slope.p_value, slope.ci_lower, slope.ci_upper),
+        *(fit.statistics.r_squared, fit.statistics.ser, sums.tss, sums.ess, sums.ssr),
+    )
+
+
+def _figures_of_stack(stack: Stack, options: Options) -> tuple[Array, ...]:
+    line, slope, std_error = stack.estimate, stack.estimate.slope, stack.band.slope_std_error
+    distribution = np.ones_like(slope), np.full_like(slope, line.df)
+    if stack.polynomials:
+        distribution = slope_distribution(*stack.polynomials)
+    _, p, margin = t_test(
+        slope - options.null_slope, std_error, distribution, options.confidence, options.alternative
+    )
+    return (
+        *(line.intercept, std_error_at(stack.band, -line.pivot - line.pivot_low)),
+        *(slope, std_error, p, slope - margin, slope + margin),
+        *(line.r_squared, np.sqrt(line.error_variance), line.tss, line.ess, line.ssr),
+    )
+
+
+def _labels(values: ArrayLike) -> list[str]:
     array = np.asarray(values)
     if array.dtype.kind == "M":
-        return np.datetime_as_string(array, "auto").tolist()  # type: ignore[no-any-return]
+        return [str(text) for text in np.datetime_as_string(array, "auto")]
     return [repr(float(value)).removesuffix(".0") for value in array]
 
 
-def _by_value(fields: dict[str, object], word: str, labels: Sequence[str]) -> dict[str, object]:
-    """A column for each field and each value that it was asked at."""
-    # Where a masked list is absent, its numbers are NaN.
-    lists = {name: v.value if isinstance(v, Masked) else v for name, v in fields.items()}
+def _predictions(fits: Sequence[Fit | None], at: ArrayLike) -> Columns:
+    labels = _labels(at)
+    table = np.full((len(labels), len(_PREDICTED), len(fits)), NAN)
+    for group, fit in enumerate(fits):
+        for field, name in enumerate(_PREDICTED):
+            if fit and (values := getattr(fit.prediction, name)) is not None:
+                table[:, field, group] = values
     return {
-        f"{name}_{word}_{label}": values[i] if isinstance(values, np.ndarray) else np.nan
+        f"{name}_at_{label}": table[i, field]
         for i, label in enumerate(labels)
-        for name, values in lists.items()
+        for field, name in enumerate(_PREDICTED)
     }
 
 
-def _numbers(fit: Fit, options: Options) -> dict[str, object]:
-    intercept, slope, sums = fit.coefficients.intercept, fit.coefficients.slope, fit.decomposition
-    columns: dict[str, object] = {
-        "intercept": intercept.estimate if intercept else np.nan,
-        "intercept_std_error": intercept.std_error if intercept else np.nan,
-        "slope": slope.estimate,
-        "slope_std_error": slope.std_error,
-        "slope_p_value": slope.p_value,
-        "slope_ci_lower": slope.ci_lower,
-        "slope_ci_upper": slope.ci_upper,
-        "r_squared": fit.statistics.r_squared,
-        "ser": fit.statistics.ser,
-        "tss": sums.tss,
-        "ess": sums.ess,
-        "ssr": sums.ssr,
-    }
-    if fit.prediction:
-        at = options.at_times if options.at is None else options.at
-        fields = {name: getattr(fit.prediction, name) for name in _PREDICTED}
-        columns |= _by_value(fields, "at", _labels(at))
-    if fit.calibration and isinstance(estimates := fit.calibration.estimates, Batch):
-        fields = {k: v for k, v in vars(estimates.columns).items() if v is not None}
-        columns |= _by_value(fields, "at_y", _labels(options.at_y))
+def _instants(times: Sequence[datetime | None]) -> NDArray[np.datetime64]:
+    return np.array([time and time.replace(tzinfo=None) for time in times], "datetime64[us]")
+
+
+def _calibrations(fits: Sequence[Fit | None], at_y: ArrayLike, timed: bool) -> Columns:
+    columns: Columns = {}
+    names = ("x", "kind", "lower", "upper", *("time", "lower_time", "upper_time") * timed)
+    for i, label in enumerate(_labels(at_y)):
+        estimates = [
+            fit.calibration.estimates[i] if fit and fit.calibration else None for fit in fits
+        ]
+        for name in names:
+            values = [getattr(estimate, name, None) for estimate in estimates]
+            columns[f"{name}_at_y_{label}"] = (
+                _instants(values)
+                if name.endswith("time")
+                else np.array(values, object if name == "kind" else float)
+            )
     return columns
 
 
-def _codes(concerns: list[Concern], size: int) -> NDArray[np.object_]:
-    """Each sample's warning codes, parted by spaces."""
-    bits, codes = np.zeros(size, np.intp), list(WarningCode)
-    for concern in concerns:
-        if anywhere(concern.found):
-            bits |= np.where(concern.found, 1 << codes.index(concern.code), 0)
-    sets, which = np.unique(bits, return_inverse=True)
-    texts = [" ".join(c for i, c in enumerate(codes) if each >> i & 1) or None for each in sets]
-    return np.array(texts, object)[which]
-
-
-def _shown(values: object, present: NDArray[np.bool_]) -> NDArray[np.generic]:
-    column = np.asarray(values)
-    blank = {"M": np.datetime64("NaT"), "O": None}.get(column.dtype.kind, np.nan)
-    return np.where(present, column, np.array(blank))
-
-
-def fits_table(lines: GroupLines, options: Options) -> Columns:
-    """All columns but the groups' keys."""
-    fit, grouping = lines.answer.fit, lines.grouping
-    fitted = ~grouping.failed
-    columns = {name: _shown(values, fitted) for name, values in _numbers(fit, options).items()}
-    if lines.difference:
-        for name, values in vars(lines.difference).items():
-            key = "slope_difference" + f"_{name}" * (name != "estimate")
-            columns[key] = _shown(values, lines.compared)
+def _differences(groups: Sequence[Group]) -> Columns:
     return {
-        "n": grouping.counts,
-        "n_dropped": np.broadcast_to(fit.n_dropped, fitted.shape),
-        **columns,
-        "warnings": _shown(_codes(lines.answer.concerns, grouping.size), fitted),
-        "error": grouping.errors.code,
+        "slope_difference" + f"_{name}" * (name != "estimate"): np.array(
+            [getattr(group.slope_difference, name, NAN) for group in groups], float
+        )
+        for name in SlopeDifference.__annotations__
     }
 
 
-def rows_table(lines: GroupLines) -> Columns:
-    assert lines.predicted is not None
-    assert lines.residuals is not None
-    return {"predicted": lines.predicted, "residual": lines.residuals}
+def _codes(warnings: Sequence[ResultWarning]) -> str | None:
+    """The codes, parted by spaces."""
+    found = {warning.code for warning in warnings}
+    return " ".join(code for code in WarningCode if code in found) if found else None
+
+
+def _columns(result: GroupedFit, sample: Sample, options: Options, compared: bool) -> Columns:
+    fits = [group.fit for group in result.groups]
+    figures = np.full((len(_FIGURES), len(fits)), NAN)
+    for group, fit in enumerate(fits):
+        if fit:
+            figures[:, group] = _figures(fit)
+    columns: Columns = dict(zip(_FIGURES, figures, strict=True))
+    if (at := options.at_times if options.at is None else options.at) is not None:
+        columns |= _predictions(fits, at)
+    if options.at_y is not None:
+        columns |= _calibrations(fits, options.at_y, timed=sample.x_axis.unit is not None)
+    if compared:
+        columns |= _differences(result.groups)
+    warnings = [fit and _codes(fit.warnings + result.warnings) for fit in fits]
+    errors = [group.error and group.error.code for group in result.groups]
+    return columns | {"warnings": np.array(warnings, object), "error": np.array(errors, object)}
+
+
+@quietly
+def fits_table(
+    sample: Sample, labels: Labels | None, options: Options, reference: str | None
+) -> tuple[Indices, Columns]:
+    """Each group's position among the labels' keys, and all columns but those keys.
+
+    Without labels the whole sample is one group, whose error is raised.
+    """
+    options = replace(options, per_row=False)
+    if labels is None:
+        whole = estimation.fit(sample, options)
+        result = GroupedFit([Group("", whole, None, None)], None, None, [])
+        counts: Columns = {"n": np.array([whole.n]), "n_dropped": np.array([whole.n_dropped])}
+        return NO_ROWS, counts | _columns(result, sample, options, compared=False)
+    lines, compared = GroupLines(sample, labels, options, reference), reference is not None
+    # Where only the lines are asked for, stacks fill their rows without a record for each group.
+    plain = lines.specification.at is None and lines.specification.at_y is None and not compared
+    columns = _columns(lines.fits([] if plain else lines.stacks), sample, options, compared)
+    for stack in lines.stacks if plain else []:
+        for name, values in zip(_FIGURES, _figures_of_stack(stack, options), strict=True):
+            columns[name][stack.groups[stack.ordinary]] = values[stack.ordinary]
+    counts = {"n": lines.grouping.counted.sizes, "n_dropped": lines.grouping.dropped.sizes}
+    return lines.grouping.kept, counts | columns
+
+
+def rows_table(sample: Sample, labels: Labels | None, options: Options) -> Columns:
+    if options.covariance is Covariance.JACKKNIFE and sample.clusters is None:
+        # The rows do not show the covariance, and this is quickest.
+        options = replace(options, covariance=Covariance.CLASSICAL, ordered=False)
+    if labels is None:
+        whole = estimation.fit(sample, options)
+        predicted, residuals = whole.predicted, whole.residuals
+    else:
+        predicted, residuals = GroupLines(sample, labels, options).per_row()
+    return {"predicted": np.asarray(predicted), "residual": np.asarray(residuals)}

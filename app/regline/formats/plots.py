@@ -16,9 +16,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from regline.estimation.axis import Axis
-from regline.estimation.core import lazy
-from regline.estimation.core.arithmetic import ONE, ZERO, Array, Flags, Indices, quietly
-from regline.estimation.core.layout import Layout, Parts
+from regline.estimation.core.arithmetic import Array, Flags, Indices, quietly
 from regline.estimation.diagnostics.assumptions import Verdict
 from regline.estimation.diagnostics.influence import INFLUENTIAL, cooks_contour, normal_scores
 from regline.estimation.methods.prediction import bands
@@ -78,9 +76,7 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Array, narrow: bool) -> _S
     if axis.transform and abs(values).max() < 300:
         axes.set(**{f"{side}scale": "log"})
         _log_scale(ruler, span / np.log(10))
-        return _Scale(
-            lambda v: np.exp(lazy.each(np.clip, v, -600, 600)), f"{axis.name} (log scale)"
-        )
+        return _Scale(lambda v: np.exp(np.clip(v, -600, 600)), f"{axis.name} (log scale)")
     if axis.unit:
         days = axis.unit.microseconds / _DAY
         # Within the years 1000 to 9000, and far enough apart for a date to tell them apart.
@@ -127,7 +123,7 @@ class _Scene:
     def scatter(self, x: Array, y: Array) -> None:
         """The rows, with the unusual ones ringed and the most unusual numbered."""
         axes, shown = self.axes, np.isfinite(x) & np.isfinite(y)
-        _points(axes, *((x, y) if shown.all() else lazy.take_all((x, y), np.flatnonzero(shown))))
+        _points(axes, x[shown], y[shown])
         marked = self._unusual(shown)
         if len(marked):
             ring = partial(axes.scatter, facecolors="none", edgecolors=_ORANGE, linewidths=1.4)
@@ -135,7 +131,7 @@ class _Scene:
         for row in marked[:_ROWS_NUMBERED]:
             side = 1 if x[row] < np.mean(axes.get_xlim()) else -1  # toward the middle
             axes.annotate(
-                f"row {self.sample.positions(row)}",
+                f"row {self.analysis.rows.place(row)}",
                 (x[row], y[row]),
                 (8 * side, 0),
                 textcoords="offset points",
@@ -167,10 +163,10 @@ def _points(axes: Axes, x: Array, y: Array) -> None:
     # One real point for each occupied cell, darker where it stands for more. Unlike a random
     # subsample, this cannot lose an outlier.
     cells = _cells(x, axes.get_xscale()) * (_GRID + 1) + _cells(y, axes.get_yscale())
-    parts = Parts.of(lazy.held_if_roomy(cells), Layout(len(x)))
-    counts = np.asarray(parts.sums(ONE)[0])
-    occupied = counts.argsort()
-    rows, shade = parts.members(occupied), np.log(counts[occupied])
+    counts, member = np.bincount(cells), np.empty((_GRID + 1) ** 2, np.intp)
+    member[cells] = np.arange(len(x))
+    occupied = counts.argsort(kind="stable")[np.count_nonzero(counts == 0) :]
+    rows, shade = member[occupied], np.log(counts[occupied])
     dots = partial(axes.scatter, s=12, linewidths=0, rasterized=True, zorder=2)
     dots(x[rows], y[rows], c=shade, cmap=_DENSITY, vmin=0, vmax=max(shade[-1], 1))
 
@@ -191,7 +187,7 @@ def _fit(scene: _Scene) -> _Caption:
     x, y = scene.x_scale(), _scale(axes, "y", analysis.y, analysis.line.y, scene.narrow)
     model = fit.model
     grid = np.linspace(model.x_min if model.x_min < model.x_max else 0, model.x_max, 120)
-    band, along = bands(model, grid, ZERO, None, model.confidence)[0], x.place(grid)
+    band, along = bands(model, grid, 0.0, None, model.confidence), x.place(grid)
 
     def placed(plain: Array) -> Array:
         return y.place(analysis.y.measured(plain))
@@ -210,7 +206,7 @@ def _fit(scene: _Scene) -> _Caption:
             along, heights, color=_ORANGE, linewidth=1.5, label="resistant line", scaley=False
         )
     figures = {"R²": fit.statistics.r_squared, "SER": fit.statistics.ser}
-    known = [f"{name} = {value:.3g}" for name, value in figures.items() if value == value]
+    known = [f"{name} = {value:.3g}" for name, value in figures.items() if np.isfinite(value)]
     notes = [" · ".join([f"n = {fit.n:,}", *known]), analysis.allowance(), *_findings(analysis)]
     return _Caption(analysis.equation, notes, x.label, y.label)
 
@@ -236,7 +232,7 @@ def _influence(scene: _Scene) -> _Caption:
     rows, axes = scene.analysis.checks.rows, scene.axes
     scene.scatter(rows.influence.leverage, rows.studentized)
     scene.baseline()
-    for position in scene.sample.positions(rows.pivotal):
+    for position in scene.analysis.rows.place(rows.pivotal):
         axes.axvline(1, color=_ORANGE, linewidth=1.4, label=f"row {position} has leverage 1")
     right = axes.get_xlim()[1]
     low, high = axes.get_ylim()

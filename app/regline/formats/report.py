@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Array, quietly
+from regline.estimation.core.arithmetic import quietly
 from regline.estimation.diagnostics.assumptions import Assumptions
 from regline.estimation.diagnostics.description import describe
 from regline.estimation.methods.prediction import new_x
 from regline.estimation.options import Options
 from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
-from regline.formats.findings import Analysis, figure
+from regline.formats.findings import Analysis, errors_in_words, figure
 
 _WIDTH = 88
 _PREDICTIONS_SHOWN = 50
@@ -33,7 +33,7 @@ _VERDICTS = {
 _ALTERNATIVES = {"two_sided": "differs from", "less": "is below", "greater": "is above"}
 
 
-def _figures(*values: Array | None) -> list[str]:
+def _figures(*values: float | None) -> list[str]:
     """With digits enough to tell the values apart, which timestamps need."""
     known = [float(v) for v in values if v is not None and math.isfinite(v)] or [0.0]
     size, spread = max(map(abs, known)), max(known) - min(known)
@@ -41,7 +41,7 @@ def _figures(*values: Array | None) -> list[str]:
     return [figure(value, digits) for value in values]
 
 
-def _p(value: Array) -> str:
+def _p(value: float) -> str:
     return "<1e-300" if value < 1e-300 else figure(value, 3)
 
 
@@ -83,7 +83,7 @@ def _coefficients(analysis: Analysis) -> str:
     for name, c in (("intercept", found.intercept), (analysis.x.term(), found.slope)):
         if c is not None:
             estimate, lower, upper = _figures(c.estimate, c.ci_lower, c.ci_upper)
-            test = figure(c.t, 4), figure(np.round(c.df, 1), 9), _p(c.p_value)
+            test = figure(c.t, 4), figure(round(c.df, 1), 9), _p(c.p_value)
             rows.append((name, estimate, figure(c.std_error), *test, lower, upper))
     tested = ""
     if options.null_slope or options.null_intercept or options.alternative != "two_sided":
@@ -174,7 +174,7 @@ def write(sample: Sample, options: Options) -> str:
     sections = {
         f"{title}, n = {fit.n}{dropped}": "  " + analysis.equation,
         "Summary" + " (unweighted)" * weighted: _summary(sample, analysis),
-        f"Coefficients ({options.estimator.name(analysis.vcov)})": _coefficients(analysis),
+        f"Coefficients ({errors_in_words(fit.inference)[0]})": _coefficients(analysis),
         "Decomposition" + " (uncentred)" * (not options.intercept): _decomposition(fit),
         "Fit": _goodness(fit),
         f"Predictions ({level} intervals)": _predictions(analysis),

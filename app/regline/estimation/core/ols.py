@@ -1,142 +1,148 @@
-"""The kernel: the least squares line of each sample in a layout.
+"""The least squares line, right to the last digits.
 
-Nothing here raises. A sample that has no line comes out as NaN, and `checks` says why.
+The line is `level + slope·(x - pivot)`, where the pivot is the weighted mean of x or, without an
+intercept, the origin. Level and slope are orthogonal, so each is a ratio of sums.
 """
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple
 
 import numpy as np
 
-from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
+    BLOCK,
     EPSILON,
     NAN,
-    NO,
-    NO_ROWS,
-    ONE,
-    YES,
-    ZERO,
     Array,
-    Flags,
-    Indices,
-    anywhere,
-    choose,
+    Q,
+    blocks,
     exact_gap,
-    exact_gaps,
-    magnitude,
-    real,
+    maximum,
+    quotient,
+    sqrt,
     two_product,
     two_quotient,
     two_sum,
     weigh,
 )
-from regline.estimation.core.layout import Layout
+from regline.estimation.core.sums import ONE, Sums, bounds, total
 
-HIGH_LEVERAGE = 0.9
-"""Above this, closed forms for leaving a row or a part out cancel, and the rest is refitted."""
-_NO_SPREAD = 1e-150
-_DWARFED = 1e-5
+TINY_SHARE = 1e-5
 """A y below this part of the largest loses too many digits to plain sums."""
 
 
-class Regressor:
-    """x measured from its pivot: its weighted mean or, without an intercept, the origin.
+class Regressor(Generic[Q]):
+    """x, measured from its pivot."""
 
-    The line is `level + slope·(x - pivot)`. Level and slope are orthogonal, so each is one
-    ratio of sums and no system is solved.
-    """
-
-    def __init__(
-        self, x: Array, weights: Array | None, intercept: bool, layout: Layout | None = None
-    ) -> None:
+    def __init__(self, sums: Sums[Q], x: Array, weights: Array | None, intercept: bool) -> None:
+        self.sums: Sums[Q] = sums
         self.x = x
         self.weights = weights
         self.has_intercept = intercept
-        self.layout = layout = layout or Layout(len(x))
-        self.total_weight = real(layout.sizes) if weights is None else layout.total(weights)
-        self.pivot, self.pivot_low, self.dx = self.centre(x) if intercept else (ZERO, ZERO, x)
+        self.total_weight: Q = (
+            sums.constant(float(len(x)), x) if weights is None else sums.total(weights)
+        )
+        self.pivot: Q = sums.constant(0.0, x)
+        self.pivot_low: Q = self.pivot
+        self.dx = x
+        if intercept:
+            self.pivot, self.pivot_low, self.dx = self.centre(x)
         self.weighted_dx = weigh(self.dx, weights)
-        self.sxx = layout.dot(self.weighted_dx, self.dx)
+        self.sxx: Q = sums.dot(self.weighted_dx, self.dx)
 
-    def among(self, rows: Indices, layout: Layout | None = None) -> "Regressor":
-        weights = None if self.weights is None else lazy.take(self.weights, rows)
-        return Regressor(lazy.take(self.x, rows), weights, self.has_intercept, layout)
-
-    def mean(self, values: Array) -> Array:
+    def mean(self, values: Array) -> Q:
         if self.weights is None:
-            return self.layout.total(values) / self.total_weight
-        return self.layout.dot(self.weights, values) / self.total_weight
+            return self.sums.total(values) / self.total_weight
+        return self.sums.dot(self.weights, values) / self.total_weight
 
-    def centre(self, values: Array) -> tuple[Array, Array, Array]:
+    def centre(self, values: Array) -> tuple[Q, Q, Array]:
         """The mean in two parts, and the deviations from it.
 
         One double cannot hold the mean of timestamps finely enough: the second part is the
         mean of what the first leaves.
         """
-        spread, high = self.layout.spread, self.mean(values)
+        high = self.mean(values)
         if self.weights is not None:  # a row that outweighs all others must be the mean exactly
-            high = high + self.mean(values - spread(high))
-        deviations = values - spread(high)
+            high = high + self.mean(values - high)
+        deviations = values - high
         low = self.mean(deviations)
-        deviations -= spread(low)
+        deviations -= low
         return high, low, deviations
 
-    def level_of(self, values: Array) -> Array:
-        return self.mean(values) if self.has_intercept else ZERO
+    def level_of(self, values: Array) -> Q:
+        return self.mean(values) if self.has_intercept else self.sums.constant(0.0, values)
 
-    def slope_of(self, values: Array) -> Array:
+    def slope_of(self, values: Array) -> Q:
         """The plain least squares slope, of values whose level is near 0."""
-        return self.layout.dot(self.weighted_dx, values) / self.sxx
+        return quotient(self.sums.dot(self.weighted_dx, values), self.sxx)
 
-    def sum_of_squares(self, values: Array) -> Array:
-        return self.layout.dot(weigh(values, self.weights), values)
+    def sum_of_squares(self, values: Array) -> Q:
+        return self.sums.dot(weigh(values, self.weights), values)
 
 
-class Estimate(NamedTuple):
+@dataclass
+class Estimate(Generic[Q]):
     """All that inference needs to know of a line, once its rows are gone.
 
     A field that ends in `_low` holds the digits that do not fit in the field before it.
     """
 
-    n: Indices
-    df: Indices
-    total_weight: Array
-    pivot: Array
-    pivot_low: Array
-    level: Array
-    level_low: Array
-    slope: Array
-    slope_low: Array
-    intercept: Array
-    sxx: Array
-    ssr: Array
-    x_min: Array
-    x_max: Array
-    y_min: Array
-    y_max: Array
-    constant_x: Flags
-    constant_y: Flags
-    dwarfed: Flags
-    """Whether some values of y are tiny beside the largest."""
-    rounding: Array
-    """The largest residual that the inputs' own rounding could cause."""
-    perfect: Flags
+    n: int
+    has_intercept: bool
+    total_weight: Q
+    pivot: Q
+    pivot_low: Q
+    level: Q
+    level_low: Q
+    slope: Q
+    slope_low: Q
+    intercept: Q
+    sxx: Q
+    ssr: Q
+    x_min: Q
+    x_max: Q
+    y_min: Q
+    y_max: Q
+    constant_y: bool = False
+    perfect: bool = False
     """Whether the residuals are too small to carry information."""
-    unresolved: Flags = NO
+    unresolved: bool = False
     """Whether SSR was lost to cancellation, as it can be in moments."""
 
-    def offset(self, x: Array) -> Array:
-        return (x - self.pivot) - self.pivot_low
+    @property
+    def df(self) -> int:
+        return self.n - 1 - self.has_intercept
 
-    def unit_variance(self, dx: Array, has_intercept: bool) -> Array:
-        """The variance of the line's height at `dx` from the pivot, in units of s²."""
-        return has_intercept / self.total_weight + dx * dx / self.sxx
+    @property
+    def ess(self) -> Q:
+        return self.slope * self.sxx * self.slope
 
-    def per(self, unit: float) -> "Estimate":
+    @property
+    def tss(self) -> Q:
+        return self.ess + self.ssr
+
+    @property
+    def r_squared(self) -> Q:
+        return quotient(self.ess, self.tss)
+
+    @property
+    def error_variance(self) -> Q:
+        """s², and NaN where the residuals say nothing."""
+        return self.ssr / (NAN if self.perfect else self.df)
+
+    @property
+    def rounding(self) -> Q:
+        """The largest residual that the inputs' own rounding could cause."""
+        x_size, y_size = maximum(self.x_max, -self.x_min), maximum(self.y_max, -self.y_min)
+        return EPSILON * (y_size + abs(self.slope) * x_size)
+
+    def per(self, unit: float) -> "Estimate[Q]":
         """The same line, with x counted in a unit that is so many of its own."""
         pivot, pivot_lost = two_quotient(self.pivot, unit)
-        slope, slope_lost = two_product(self.slope, real(unit))
-        return self._replace(
+        slope, slope_lost = two_product(self.slope, unit)
+        return replace(
+            self,
             pivot=pivot,
             pivot_low=pivot_lost + self.pivot_low / unit,
             slope=slope,
@@ -147,201 +153,149 @@ class Estimate(NamedTuple):
         )
 
 
-def _exact_total(values: Array, low_parts: Array, layout: Layout) -> Array:
+class _Draft(NamedTuple, Generic[Q]):
+    """A line that was fitted in plain doubles, and the gaps to it, taken without rounding."""
+
+    level: Q
+    slope: Q
+    intercept: Q
+    gaps: Array
+
+
+def _draft(on: Regressor[Q], y: Array, level: Q) -> _Draft[Q]:
+    slope = on.slope_of(y - level)
+    intercept = level - slope * on.pivot
+    if len(y) <= BLOCK:
+        return _Draft(level, slope, intercept, exact_gap(on.x, y, intercept, slope))
+    gaps = np.empty_like(y)
+    for rows in blocks(len(y)):
+        gaps[rows] = exact_gap(on.x[rows], y[rows], intercept, slope)
+    return _Draft(level, slope, intercept, gaps)
+
+
+def _steps(on: Regressor[Q], draft: _Draft[Q]) -> tuple[Q, Q, Array]:
+    """The level and the slope of the gaps, and what these leave of them: the residuals."""
+    level_step = on.level_of(draft.gaps)
+    residuals = draft.gaps - level_step
+    slope_step = on.slope_of(residuals)
+    residuals -= slope_step * on.dx
+    return level_step, slope_step, residuals
+
+
+def _exact_total(values: Array, low_parts: Array) -> float:
     """A sum in twice the precision: leading bits on one grid add up without rounding (Rump)."""
-    grid = layout.spread(np.ldexp(4.0, np.frexp(layout.total(abs(values)))[1]))
+    grid = np.ldexp(4.0, math.frexp(total(abs(values)))[1])
     leading = (grid + values) - grid
-    return layout.total(leading) + layout.total((values - leading) + low_parts)
+    return total(leading) + total((values - leading) + low_parts)
 
 
-def _exact_steps(on: Regressor, y: Array, intercept: Array, slope: Array) -> tuple[Array, Array]:
-    """The level and slope of the gaps to a line, where huge gaps cancel in both sums."""
-    layout, spread, x = on.layout, on.layout.spread, lazy.long(on.x)
-    product, product_lost = two_product(x, -spread(slope))
+def _exact_steps(
+    on: Regressor[float], y: Array, draft: _Draft[float]
+) -> tuple[float, float, Array]:
+    """`_steps` in twice the precision, for where huge gaps cancel in both sums."""
+    product, product_lost = two_product(on.x, -draft.slope)
     difference, difference_lost = two_sum(y, product)
-    gap, gap_lost = two_sum(difference, -spread(intercept))
-    score, score_low = two_product(gap, ONE if on.weights is None else on.weights)
+    gap, gap_lost = two_sum(difference, -draft.intercept)
+    score, score_low = two_product(gap, 1.0 if on.weights is None else on.weights)
     score_low += weigh(gap_lost + difference_lost + product_lost, on.weights)
-    run, run_low = two_sum(x, -spread(on.pivot))
+    run, run_low = two_sum(on.x, -on.pivot)
     moment, moment_low = two_product(run, score)
     moment_low += run * score_low + run_low * score
-    level_sum = _exact_total(score, score_low, layout) * on.has_intercept
-    slope_sum = _exact_total(moment, moment_low, layout) - on.pivot_low * level_sum
-    return level_sum / on.total_weight, slope_sum / on.sxx
+    level_sum = _exact_total(score, score_low) if on.has_intercept else 0.0
+    slope_sum = _exact_total(moment, moment_low) - on.pivot_low * level_sum
+    level_step, slope_step = level_sum / on.total_weight, slope_sum / on.sxx
+    return level_step, slope_step, (draft.gaps - level_step) - slope_step * on.dx
 
 
-def _is_dwarfed(y: Array, y_min: Array, y_max: Array, y_size: Array, layout: Layout) -> Flags:
-    tiny = _DWARFED * y_size
-    if not anywhere((y_min < tiny) & (y_max > -tiny)):
-        return NO
-    count = layout.count(abs(y) < layout.spread(tiny))
-    if not anywhere(count > 1):
-        return NO
-    return count - layout.count(y == 0) > 1 + layout.sizes // 100
-
-
-def solve(on: Regressor, y: Array) -> tuple[Estimate, Array]:
-    """The estimate and the residuals, right to the last digits.
-
-    Fit, take the gaps to that line without rounding, and add the fit of those gaps.
-    """
-    layout, spread = on.layout, on.layout.spread
-    (x_min, x_max), (y_min, y_max) = layout.bounds(on.x), layout.bounds(y)
-    x_size, y_size = magnitude(x_min, x_max), magnitude(y_min, y_max)
-    constant_y = y_min == y_max if on.has_intercept else y_size == 0
-
-    # A constant y starts from its own value, so that everything else is exactly 0.
-    level = choose(constant_y, y_min, on.level_of(y))
-    slope = on.slope_of(y - spread(level))
-    intercept = level - slope * on.pivot
-    gaps = exact_gaps(on.x, y, spread(intercept), spread(slope))
-    dwarfed = _is_dwarfed(y, y_min, y_max, y_size, layout)
-    if anywhere(dwarfed):
-        level_step, slope_step = _exact_steps(on, y, intercept, slope)
-        residuals = gaps - spread(level_step)
-    else:
-        level_step = on.level_of(gaps)
-        residuals = gaps - spread(level_step)
-        slope_step = on.slope_of(residuals)
-    residuals -= spread(slope_step) * on.dx
-    ssr = on.sum_of_squares(residuals)
-
+def _corrected(
+    on: Regressor[Q], draft: _Draft[Q], steps: tuple[Q, Q, Array], ranges: tuple[Q, Q, Q, Q]
+) -> Estimate[Q]:
+    """The draft plus the line of its gaps. `ranges` are the bounds of x and of y."""
+    (level, slope, intercept, _), (level_step, slope_step, residuals) = draft, steps
     level_lost = slope * on.pivot_low - exact_gap(on.pivot, level, intercept, slope)
-    # A slope that is within the rounding of its own sum is 0, and has no sign.
-    flat = abs(slope + slope_step) <= EPSILON * (ssr / on.sxx) ** 0.5
-    rounding = EPSILON * (y_size + abs(slope) * x_size)
-    df = layout.sizes - 1 - on.has_intercept
-    estimate = Estimate(
-        layout.sizes,
-        df,
+    return Estimate(
+        len(residuals),
+        on.has_intercept,
         on.total_weight,
         on.pivot,
         on.pivot_low,
         *two_sum(level, level_step + level_lost),
-        *two_sum(choose(flat, ZERO, slope), choose(flat, ZERO, slope_step)),
-        intercept=intercept + (level_step - slope_step * (on.pivot + on.pivot_low)),
-        sxx=on.sxx,
-        ssr=ssr,
-        x_min=x_min,
-        x_max=x_max,
-        y_min=y_min,
-        y_max=y_max,
-        constant_x=x_min == x_max if on.has_intercept else x_size == 0,
-        constant_y=constant_y,
-        dwarfed=dwarfed,
-        rounding=rounding,
-        # The sum of squares, already at hand, rules out a perfect fit in all but rare samples.
-        perfect=choose(df <= 0, YES, ssr <= 2 * on.total_weight * rounding * rounding),
-    )
-    if anywhere(estimate.perfect):
-        return _settle_perfect_fit(on, estimate, residuals, gaps)
-    return estimate, residuals
-
-
-def _settle_perfect_fit(
-    on: Regressor, estimate: Estimate, residuals: Array, gaps: Array
-) -> tuple[Estimate, Array]:
-    """Mark perfect fits, and give an exact line the zeros that the refinement only nears."""
-    largest = magnitude(*on.layout.bounds(residuals))
-    noise = 16 * EPSILON * magnitude(*on.layout.bounds(gaps))
-    exact = (largest <= noise) | (estimate.df == 0)
-    reach = 1 + abs(on.pivot) * (on.total_weight / on.sxx) ** 0.5
-    at_origin = exact & (abs(estimate.intercept) <= noise * reach)
-    residuals = np.where(on.layout.spread(exact), 0.0, residuals)
-    return estimate._replace(
-        intercept=choose(at_origin, ZERO, estimate.intercept),
-        ssr=on.sum_of_squares(residuals),
-        perfect=(largest <= estimate.rounding) | (estimate.df <= 0),
-    ), residuals
-
-
-def refit(on: Regressor, y: Array, rows: Indices, codes: Indices | None = None) -> Estimate:
-    """For each of the rows, the line of its sample without it or, with codes, without its part."""
-
-    def fit_rest(_: Indices, others: Indices, layout: Layout) -> Estimate:
-        return solve(on.among(others, layout), lazy.take(y, others))[0]
-
-    rest = Estimate(*on.layout.without(rows, fit_rest, codes))  # type: ignore[arg-type]
-    # A spread whose square underflows beside the whole sample's is none.
-    return rest._replace(
-        constant_x=rest.constant_x | (rest.sxx <= _NO_SPREAD * on.layout.at(on.sxx, rows))
+        *two_sum(slope, slope_step),
+        intercept + (level_step - slope_step * (on.pivot + on.pivot_low)),
+        on.sxx,
+        on.sum_of_squares(residuals),
+        *ranges,
     )
 
 
-class Line(NamedTuple):
-    """A finished fit: the estimate, and what belongs to each row."""
-
-    regressor: Regressor
-    y: Array
-    estimate: Estimate
-    residuals: Array
-    on_level: Array
-    """How far the level moves when a row's y moves by 1. One number where all rows share it."""
-    on_slope: Array
-    """How far the slope moves."""
-    one_minus_h: Array
-    """1 less the leverage, and exactly 0 for a row that alone sets the slope."""
-    deleted_residuals: Array
-    """Each row's residual from the line of the other rows."""
-    far: Indices = NO_ROWS
-    """The rows of high leverage."""
-    without_far: Estimate | None = None
-    """For each of those, the line of the residuals of the other rows."""
-
-    def leverage(self) -> Array:
-        leverage = self.on_slope * self.regressor.dx + self.on_level
-        leverage[self.far] = 1 - self.one_minus_h[self.far]
-        return leverage
-
-    def pivotal(self) -> Indices:
-        """The rows of leverage 1."""
-        return self.far if self.without_far is None else self.far[self.without_far.constant_x]
-
-    def scaled_residuals(self) -> Array:
-        """√w·û, which has one variance for all rows where the weights are right."""
-        weights = self.regressor.weights
-        return self.residuals if weights is None else self.residuals * np.sqrt(weights)
+def solve_stack(on: Regressor[Array], y: Array) -> tuple[Estimate[Array], Array]:
+    """`solve` for a stack, without its care for samples that are unusual."""
+    draft = _draft(on, y, on.level_of(y))
+    steps = _steps(on, draft)
+    return _corrected(on, draft, steps, (*on.sums.bounds(on.x), *on.sums.bounds(y))), steps[2]
 
 
-def fit_line(
-    x: Array, y: Array, weights: Array | None, intercept: bool, layout: Layout | None = None
-) -> Line:
-    on = Regressor(x, weights, intercept, layout)
-    estimate, residuals = solve(on, y)
-    spread = on.layout.spread
-    on_level = weigh(spread(1 / on.total_weight), weights) if intercept else ZERO
-    on_slope = on.weighted_dx / spread(on.sxx)
-    one_minus_h = (1 - on_level) - on_slope * on.dx
-    deleted = residuals / one_minus_h
-    line = Line(on, y, estimate, residuals, on_level, on_slope, one_minus_h, deleted)
-    far = (one_minus_h < 1 - HIGH_LEVERAGE).nonzero()[0]
-    if len(far) and len(far := far[np.broadcast_to(on.layout.at(estimate.df, far) > 0, far.shape)]):
-        return _mend_far_rows(line, far)
-    return line
+def has_tiny_values(y: Array, y_min: float, y_max: float) -> bool:
+    """Whether more values than chance would put there are tiny beside the largest."""
+    tiny = TINY_SHARE * max(y_max, -y_min)
+    if y_min >= tiny or y_max <= -tiny:
+        return False
+    count = np.count_nonzero(abs(y) < tiny)
+    return bool(count > 1 and count - np.count_nonzero(y == 0) > 1 + len(y) // 100)
 
 
-def _mend_far_rows(line: Line, far: Indices) -> Line:
-    """Near leverage 1, both û and 1 - h are lost to cancellation, but a refit gives both.
+def solve(on: Regressor[float], y: Array) -> tuple[Estimate[float], Array] | None:
+    """The estimate and the residuals, or None where x has no spread.
 
-    Leverages sum to at most 2, so this is at most two more fits a sample. It writes to the
-    arrays of a line that nothing else has seen yet.
+    Fit, take the gaps to that line without rounding, and add the fit of those gaps.
     """
-    on = line.regressor
-    # The residuals have the same deleted residuals as y, and no steep line to cancel.
-    rest = refit(on, line.residuals, far)
-    weight = ONE if on.weights is None else on.weights[far]
-    dx = rest.offset(on.x[far])
-    variance = rest.unit_variance(dx, on.has_intercept)
-    gap = line.residuals[far] - rest.level - rest.slope * dx
-    line.one_minus_h[far] = np.where(rest.constant_x, 0.0, 1 / (1 + weight * variance))
-    line.deleted_residuals[far] = np.where(rest.constant_x, np.nan, gap)
-    line.residuals[far] = np.where(rest.constant_x, 0.0, gap * line.one_minus_h[far])
-    estimate = line.estimate._replace(ssr=on.sum_of_squares(line.residuals))
-    return line._replace(estimate=estimate, far=far, without_far=rest)
+    (x_min, x_max), (y_min, y_max) = bounds(on.x), bounds(y)
+    if not on.sxx > 0 or (x_min == x_max and on.has_intercept):
+        return None
+    constant_y = y_min == y_max and (on.has_intercept or y_max == 0)
+    # A constant y starts from its own value, so that everything else is exactly 0.
+    draft = _draft(on, y, y_min if constant_y else on.level_of(y))
+    steps = _exact_steps(on, y, draft) if has_tiny_values(y, y_min, y_max) else _steps(on, draft)
+    estimate, residuals = _corrected(on, draft, steps, (x_min, x_max, y_min, y_max)), steps[2]
+    rounding = estimate.rounding
+    if abs(estimate.slope) <= EPSILON * sqrt(estimate.ssr / on.sxx):
+        estimate.slope = estimate.slope_low = 0.0  # it is only the sum's rounding
+    # The sum of squares, already at hand, rules out a perfect fit in all but rare samples.
+    if estimate.df > 0 and estimate.ssr > 2 * on.total_weight * rounding * rounding:
+        return estimate, residuals
+    return _nearly_perfect(on, replace(estimate, constant_y=constant_y), residuals, draft.gaps)
 
 
-def correlation(estimate: Estimate) -> Array:
-    """Pearson's r, from a line that has an intercept; NaN where x or y is constant."""
-    explained = estimate.slope * estimate.sxx**0.5
-    r = explained / np.hypot(explained, estimate.ssr**0.5)
-    return choose(estimate.constant_x, NAN, r)
+def _nearly_perfect(
+    on: Regressor[float], estimate: Estimate[float], residuals: Array, gaps: Array
+) -> tuple[Estimate[float], Array]:
+    """Mark a perfect fit, and give an exact line the zeros that the refinement only nears."""
+    largest, noise = float(abs(residuals).max()), 16 * EPSILON * float(abs(gaps).max())
+    estimate.perfect = largest <= estimate.rounding or estimate.df <= 0
+    if largest > noise and estimate.df > 0:
+        return estimate, residuals
+    if abs(estimate.intercept) <= noise * (1 + abs(on.pivot) * sqrt(on.total_weight / on.sxx)):
+        estimate.intercept = 0.0
+    return replace(estimate, ssr=0.0), np.zeros_like(residuals)
+
+
+def offset(line: Estimate[float], x: Q) -> Q:
+    """x less the pivot."""
+    return (x - line.pivot) - line.pivot_low
+
+
+def unit_variance(line: Estimate[float], dx: Q) -> Q:
+    """The variance of the line's height at `dx` from the pivot, in units of s²."""
+    return line.has_intercept / line.total_weight + dx * dx / line.sxx
+
+
+def correlation(line: Estimate[float]) -> float:
+    """Pearson's r, from a line that has an intercept; NaN where y is constant."""
+    explained = line.slope * math.sqrt(line.sxx)
+    return quotient(explained, math.hypot(explained, math.sqrt(line.ssr)))
+
+
+def correlation_of(x: Array, y: Array, weights: Array | None) -> float:
+    """Pearson's r; NaN where x or y is constant."""
+    solved = solve(Regressor(ONE, x, weights, intercept=True), y)
+    return NAN if solved is None else correlation(solved[0])

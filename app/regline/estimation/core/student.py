@@ -1,15 +1,14 @@
 """Student's t: p-values and critical values."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy import special
+from scipy.special import cython_special  # which takes floats far more cheaply than the ufuncs do
 
-from regline.estimation.core.arithmetic import Array, Real, Whole, real
+from regline.estimation.core.arithmetic import Array, Q, quotient
 from regline.estimation.records import Choice
 
-_WORTH_INTERPOLATING, _DEGREE, _LAST_DIGITS = 500, 40, 4e-15
+_WORTH_INTERPOLATING, _DEGREE, _LAST_DIGITS = 2000, 40, 4e-15
 
 
 class Alternative(Choice):
@@ -20,43 +19,50 @@ class Alternative(Choice):
     GREATER = "greater"
 
 
-def p_value(t: Array, df: Real | Whole, alternative: Alternative = Alternative.TWO_SIDED) -> Array:
-    p: Array
+def p_value(t: Q, df: Q | float, alternative: Alternative = Alternative.TWO_SIDED) -> Q:
+    below = (special if isinstance(t, np.ndarray) else cython_special).stdtr
+    p: Q
     if alternative is Alternative.TWO_SIDED:
-        p = 2 * special.stdtr(df * 1.0, -abs(t))
+        p = 2 * below(1.0 * df, -abs(t))
     else:
-        p = special.stdtr(df * 1.0, t if alternative is Alternative.LESS else -t)
+        p = below(1.0 * df, t if alternative is Alternative.LESS else -t)
     return p
 
 
-def _critical(df: Real | Whole, confidence: float) -> Array:
-    # From the lower tail, which keeps its digits as the confidence nears 1.
-    t: Array = abs(special.stdtrit(df * 1.0, (1 - confidence) / 2))
-    return t
-
-
-_remembered = lru_cache(maxsize=4096)(_critical)
-
-
-def _interpolated(df: Array, confidence: float) -> Array:
+def _interpolated(df: Array, tail: float) -> Array:
     """ln t is so smooth in 1/df that a few quantiles give a million to the last digits."""
     inverse = 1 / df
-    known = inverse[(inverse > 0) & (inverse < 2)]
-    if not len(known) or known.min() == known.max():
-        return _critical(1 / known[:1].sum(), confidence) + 0 * inverse
-    span = known.min(), known.max()
-    curve = Chebyshev.interpolate(lambda v: np.log(_critical(1 / v, confidence)), _DEGREE, span)
-    curve = curve.trim(_LAST_DIGITS * abs(curve.coef[0]))
-    if curve.degree() > _DEGREE - 3:
-        return _critical(df, confidence)
-    t: Array = np.exp(curve(np.where(inverse <= span[1], inverse, np.nan)))
-    return t
+    span = np.fmin.reduce(inverse), np.fmax.reduce(inverse)
+    if span[0] < span[1] < np.inf:
+        curve = Chebyshev.interpolate(
+            lambda v: np.log(-special.stdtrit(1 / v, tail)), _DEGREE, span
+        )
+        curve = curve.trim(_LAST_DIGITS * abs(curve.coef[0]))
+        if curve.degree() <= _DEGREE - 3:
+            return np.exp(np.asarray(curve(inverse), np.float64))
+    return np.abs(np.asarray(special.stdtrit(df, tail), np.float64))
 
 
-def critical_t(df: Real | Whole, confidence: float) -> Array:
-    if not isinstance(df, np.ndarray):
-        return _critical(df, confidence) if isinstance(df, float) else _remembered(df, confidence)
-    if df.dtype.kind == "i":
-        distinct, which = np.unique(df, return_inverse=True)
-        return _critical(distinct.astype(np.float64), confidence)[which]
-    return (_interpolated if df.size > _WORTH_INTERPOLATING else _critical)(real(df), confidence)
+def critical_t(df: Q, confidence: float) -> Q:
+    tail = (1 - confidence) / 2  # the lower one, which keeps its digits as the confidence nears 1
+    if isinstance(df, np.ndarray) and df.size > _WORTH_INTERPOLATING:
+        return _interpolated(df, tail)
+    t: Q = (special if isinstance(df, np.ndarray) else cython_special).stdtrit(1.0 * df, tail)
+    return abs(t)
+
+
+def t_test(
+    difference: Q,
+    std_error: Q,
+    distribution: tuple[Q, Q],
+    confidence: float,
+    alternative: Alternative,
+) -> tuple[Q, Q, Q]:
+    """t, its p-value and the interval's margin, for an estimate's difference from a null value.
+
+    `distribution` is the scale a and the degrees of freedom: a·t follows Student's t.
+    """
+    scale, df = distribution
+    t = quotient(difference, std_error)
+    margin = quotient(critical_t(df, confidence) * std_error, scale)
+    return t, p_value(scale * t, df, alternative), margin

@@ -52,7 +52,7 @@ class Assumptions(Record):
 
 def rejects(outcome: Outcome) -> bool:
     if isinstance(outcome, HypothesisTest):
-        return bool(outcome.p_value < LEVEL)
+        return outcome.p_value < LEVEL
     return isinstance(outcome, Certain)
 
 

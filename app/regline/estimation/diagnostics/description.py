@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regline.estimation.core import lazy
-from regline.estimation.core.arithmetic import ZERO, Array, dot, quietly, real
-from regline.estimation.core.checks import check_columns, refuse_first
+from regline.estimation.core.arithmetic import NAN, Array, quietly, quotient, sqrt
+from regline.estimation.core.checks import require_resolved
 from regline.estimation.core.ols import Regressor, correlation, solve
+from regline.estimation.core.sums import ONE, dot
 from regline.estimation.errors import ErrorCode, Refusal, invalid
-from regline.estimation.records import Maybe, Number, NumberList, Record
+from regline.estimation.records import Maybe, NumberList, Record
 from regline.estimation.sample import Sample
 from regline.estimation.warnings import ResultWarning, undefined
 
@@ -22,15 +22,15 @@ MAX_CLASSES = 20
 class Variable(Record):
     """The distribution of one variable. m(j) is its j-th central moment, with divisor n."""
 
-    mean: Number
+    mean: float
     """Σv / n."""
     std: Maybe
     """√(Σ(v − mean)² / (n − 1))."""
-    min: Number
+    min: float
     """The smallest value."""
-    median: Number
+    median: float
     """The quantile at 0.5."""
-    max: Number
+    max: float
     """The largest value."""
     skewness: Maybe
     """m(3) / m(2)^1.5."""
@@ -44,11 +44,11 @@ class Variable(Record):
 class ConditionalMean(Record):
     """y among the rows that share one value of x."""
 
-    x: Number
+    x: float
     """The value of x."""
     n: int
     """The rows that have it."""
-    mean: Number
+    mean: float
     """Their mean of y."""
     std: Maybe
     """Their standard deviation of y, with divisor n − 1; null for a single row."""
@@ -60,15 +60,15 @@ class SampleMoments(Record):
 
     n: int
     """The complete rows."""
-    mean_x: Number
+    mean_x: float
     """x̄."""
-    mean_y: Number
+    mean_y: float
     """ȳ."""
-    sxx: Number
+    sxx: float
     """Σ(x − x̄)²."""
-    sxy: Number
+    sxy: float
     """Σ(x − x̄)(y − ȳ)."""
-    syy: Number
+    syy: float
     """Σ(y − ȳ)²."""
 
 
@@ -98,16 +98,17 @@ class Description(Record):
     """Why figures are null."""
 
 
-def mean_std(values: Array) -> tuple[Array, Array, Array]:
+def mean_std(values: Array) -> tuple[float, float, Array]:
     """The mean, the standard deviation and the deviations."""
-    centred = Regressor(values, None, intercept=True)
-    return centred.pivot + centred.pivot_low, (centred.sxx / (len(values) - 1)) ** 0.5, centred.dx
+    centred = Regressor(ONE, values, None, intercept=True)
+    std = sqrt(quotient(centred.sxx, len(values) - 1.0))
+    return centred.pivot + centred.pivot_low, std, centred.dx
 
 
-def shape(deviations: Array) -> tuple[Array, Array]:
+def shape(deviations: Array) -> tuple[float, float]:
     """Skewness and kurtosis; NaN for a constant."""
     n = len(deviations)
-    z = deviations / (dot(deviations, deviations) / n) ** 0.5
+    z = deviations / sqrt(dot(deviations, deviations) / n)
     squares = z * z
     return dot(squares, z) / n, dot(squares, squares) / n
 
@@ -122,7 +123,7 @@ def _quantiles(ordered: Array, probabilities: Sequence[float]) -> Array:
 
 def _variable(ordered: Array, probabilities: Sequence[float], unit: float = 1.0) -> Variable:
     mean, std, deviations = mean_std(ordered)
-    low, median, high = _quantiles(ordered, (0, 0.5, 1)) / unit
+    low, median, high = (_quantiles(ordered, (0, 0.5, 1)) / unit).tolist()
     quantiles = _quantiles(ordered, probabilities) / unit
     return Variable(mean / unit, std / unit, low, median, high, *shape(deviations), quantiles)
 
@@ -133,8 +134,8 @@ def _conditional_means(
     steps = ordered_x[1:] != ordered_x[:-1]
     if np.count_nonzero(steps) >= MAX_CLASSES:
         return None
-    values = *ordered_x[np.flatnonzero(steps)], ordered_x[-1]
-    classes = ((value / unit, lazy.held_if_roomy(y[x == value])) for value in values)
+    values = *ordered_x[:-1][steps].tolist(), ordered_x.item(-1)
+    classes = ((value / unit, y[x == value]) for value in values)
     return [ConditionalMean(value, len(rows), *mean_std(rows)[:2]) for value, rows in classes]
 
 
@@ -143,33 +144,33 @@ def describe(sample: Sample, probabilities: Sequence[float] = PROBABILITIES) -> 
     """Weights, if the sample has any, only say which rows count."""
     if not all(0 <= probability <= 1 for probability in probabilities):
         raise invalid("probabilities", "A probability must be between 0 and 1.")
-    (x, y, _), unit = sample.columns(), sample.x_scale
+    (x, y, *_), unit = sample.rows(), sample.x_scale
     if not (n := len(x)):
         raise Refusal(ErrorCode.TOO_FEW_OBSERVATIONS, "There is no complete row. Send at least 1.")
-    line = solve(Regressor(x, None, intercept=True), y)[0]
-    refuse_first(check_columns(line.x_min, line.x_max, line.y_min, line.y_max))
-    line, of_y, ordered_x = line.per(unit), _variable(np.sort(y), probabilities), np.sort(x)
-    of_x, classes = (
-        _variable(ordered_x, probabilities, unit),
-        _conditional_means(x, y, ordered_x, unit),
-    )
+    ordered_x, ordered_y = np.sort(x), np.sort(y)
+    require_resolved(ordered_x[0], ordered_x[-1], ordered_y[0], ordered_y[-1])
+    of_x, of_y = _variable(ordered_x, probabilities, unit), _variable(ordered_y, probabilities)
+    classes = _conditional_means(x, y, ordered_x, unit)
+    sxx, sxy, r = 0.0, 0.0, NAN
+    if solved := solve(Regressor(ONE, x, None, intercept=True), y):
+        line = solved[0].per(unit)
+        sxx, sxy, r = line.sxx, line.slope * line.sxx, correlation(line)
+    syy = of_y.std**2 * (n - 1) if of_y.min < of_y.max else 0.0
 
     warnings = sample.warnings()
-    if line.constant_x or line.constant_y:
+    if not (sxx and syy):
         message = "A variable that does not vary has no skewness, kurtosis or correlation."
         warnings.append(undefined(message))
     if any(each.n == 1 for each in classes or ()):
         warnings.append(undefined("A single row has no standard deviation or covariance."))
-    sxx, sxy = (ZERO, ZERO) if line.constant_x else (line.sxx, line.slope * line.sxx)
-    syy = ZERO if line.constant_y else of_y.std**2 * (n - 1)
     return Description(
         n=n,
         n_dropped=len(sample.incomplete),
         probabilities=list(probabilities),
         x=of_x,
         y=of_y,
-        covariance=sxy / real(n - 1),
-        correlation=correlation(line),
+        covariance=quotient(sxy, n - 1.0),
+        correlation=r,
         conditional_means=classes,
         moments=SampleMoments(n, of_x.mean, of_y.mean, sxx, sxy, syy),
         warnings=warnings,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import NAN, NO_ROWS, ZERO, Array, dot, quietly, total, weigh
+from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, quietly, weigh
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.layout import Parts
-from regline.estimation.core.ols import Line
+from regline.estimation.core.line import Line
 from regline.estimation.core.series import is_series
+from regline.estimation.core.sums import Parts, dot, total
 from regline.estimation.diagnostics import assumptions
 from regline.estimation.diagnostics.assumptions import Assumptions, Outcome, Unusual
 from regline.estimation.diagnostics.description import mean_std, shape
@@ -23,24 +23,23 @@ from regline.estimation.diagnostics.specification import (
     Residuals,
     Untestable,
 )
-from regline.estimation.methods.fit import clusters_of
-from regline.estimation.methods.inference import exact_fit_concerns
-from regline.estimation.records import Count, Maybe, Number, Record
-from regline.estimation.sample import Sample
-from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning, warnings_of
+from regline.estimation.methods.inference import exact_fit_warnings
+from regline.estimation.records import Maybe, Record
+from regline.estimation.sample import Rows, Sample
+from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning
 
 
 @dataclass(frozen=True)
 class Identities(Record):
     """What least squares makes 0 up to rounding, computed and not assumed."""
 
-    residual_sum: Number
+    residual_sum: float
     """Σw·û; not 0 through the origin."""
-    residual_x_sum: Number
+    residual_x_sum: float
     """Σw·û·(x − x̄), which equals Σw·û·x; through the origin, the latter."""
-    mean_gap: Number
+    mean_gap: float
     """The mean of ŷ less the mean of y; not 0 through the origin."""
-    decomposition_gap: Number
+    decomposition_gap: float
     """TSS − ESS − SSR, each summed on its own."""
 
 
@@ -82,7 +81,7 @@ class Kurtosis(Record):
 class Diagnosis(Record):
     """Checks of a fitted line."""
 
-    n: Count
+    n: int
     """The rows in the fit."""
     n_dropped: int
     """The rows left out for a missing value."""
@@ -104,7 +103,7 @@ class Diagnosis(Record):
     """Why figures are null."""
 
 
-def _identities(line: Line, unit: float) -> Identities:
+def _identities(line: Line[float], unit: float) -> Identities:
     on = line.regressor
     weighted = weigh(line.residuals, on.weights)
     dy = on.centre(line.y)[2] if on.has_intercept else line.y
@@ -122,8 +121,8 @@ def _attempt(test: Callable[[], HypothesisTest | None]) -> Outcome:
 
 
 def _run_tests(
-    line: Line, studentized: Array, series: bool, clusters: Parts | None
-) -> tuple[dict[str, Outcome], Array]:
+    line: Line[float], studentized: Array, series: bool, clusters: Parts | None
+) -> tuple[dict[str, Outcome], float]:
     """Each test's outcome, and the Durbin-Watson statistic."""
     if line.estimate.perfect or line.estimate.df < 2:
         # With one degree of freedom, x alone fixes the pattern of the residuals.
@@ -145,9 +144,9 @@ def _run_tests(
     }, residuals.durbin_watson() if series else NAN
 
 
-def _warnings(line: Line, outcomes: dict[str, Outcome]) -> list[ResultWarning]:
+def _warnings(line: Line[float], outcomes: dict[str, Outcome]) -> list[ResultWarning]:
     estimate = line.estimate
-    found = warnings_of(exact_fit_concerns(estimate))
+    found = exact_fit_warnings(estimate)
     if not found and estimate.df < 2:
         found = [undefined("Tests and studentized residuals need two rows more than coefficients.")]
     untested = {name: why for name, why in outcomes.items() if isinstance(why, Untestable)}
@@ -158,7 +157,9 @@ def _warnings(line: Line, outcomes: dict[str, Outcome]) -> list[ResultWarning]:
     return found
 
 
-def _unusual(line: Line, rows: RowChecks, resistant: Resistant | None, test: Outcome) -> Unusual:
+def _unusual(
+    line: Line[float], rows: RowChecks, resistant: Resistant | None, test: Outcome
+) -> Unusual:
     outliers = find_outliers(line, resistant)
     harmful = outliers.rows if outliers.matter else NO_ROWS
     if isinstance(test, Certain):
@@ -176,13 +177,15 @@ class Examination(NamedTuple):
     resistant: Resistant | None
 
 
-def examine(sample: Sample, line: Line, ordered: bool | None, per_row: bool) -> Examination:
+def examine(
+    sample: Sample, data: Rows, line: Line[float], ordered: bool | None, per_row: bool
+) -> Examination:
     rows, resistant = RowChecks(line), resistant_line(line)
-    series = bool(is_series(line, ordered, bool(sample.x_axis.unit)))
-    clusters = clusters_of(sample, line, sample.counted)
+    series = is_series(line, ordered, bool(sample.x_axis.unit))
+    clusters = data.clusters
     outcomes, durbin_watson = _run_tests(line, rows.studentized, series, clusters)
     unusual = _unusual(line, rows, resistant, outcomes["outlier"])
-    placed = Unusual(*map(sample.positions, unusual))
+    placed = Unusual(*map(data.place, unusual))
 
     warnings = _warnings(line, outcomes) + sample.warnings()
     if len(rows.pivotal) and line.estimate.df:
@@ -200,7 +203,7 @@ def examine(sample: Sample, line: Line, ordered: bool | None, per_row: bool) -> 
         kurtosis=Kurtosis(*(shape(mean_std(v)[2])[1] for v in (line.regressor.x, line.y))),
         influence=Influence(*lists) if per_row else None,
         resistant_line=resistant
-        and ResistantLine(resistant.height(ZERO), resistant.slope * sample.x_scale),
+        and ResistantLine(resistant.height(0.0), resistant.slope * sample.x_scale),
         assumptions=Assumptions(
             assumptions.zero_conditional_mean(*curves, serial),
             serial,
@@ -215,4 +218,6 @@ def examine(sample: Sample, line: Line, ordered: bool | None, per_row: bool) -> 
 def diagnose(
     sample: Sample, *, intercept: bool = True, ordered: bool | None = None, per_row: bool = True
 ) -> Diagnosis:
-    return examine(sample, checked_line(sample, intercept), ordered, per_row).diagnosis
+    """Test the model, measure each row's influence, and judge the least squares assumptions."""
+    rows = sample.rows()
+    return examine(sample, rows, checked_line(rows, intercept), ordered, per_row).diagnosis

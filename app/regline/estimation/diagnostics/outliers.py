@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core import lazy
-from regline.estimation.core.arithmetic import EPSILON, NO_ROWS, Array, Indices, total
-from regline.estimation.core.layout import Layout
-from regline.estimation.core.ols import Line, Regressor, solve
+from regline.estimation.core.arithmetic import EPSILON, NO_ROWS, Array, Indices, sqrt
+from regline.estimation.core.line import Line, all_but, refit
+from regline.estimation.core.ols import Regressor, offset, unit_variance
 from regline.estimation.core.student import critical_t
+from regline.estimation.core.sums import ONE, total
 from regline.estimation.diagnostics.description import mean_std, shape
 from regline.estimation.diagnostics.influence import LEVEL
 from regline.estimation.diagnostics.resistant import Resistant
@@ -32,24 +32,17 @@ class Outliers(NamedTuple):
     """Whether they are a group apart from the rest, and much of SSR."""
 
 
-def _others(rows: Indices, n: int) -> Indices:
-    kept = np.ones(n, bool)
-    kept[rows] = False
-    return np.flatnonzero(lazy.long(kept))
-
-
-def _without(line: Line, rows: Indices) -> tuple[Array, Array] | None:
+def _without(line: Line[float], rows: Indices) -> tuple[Array, float] | None:
     """Each row's t against the line of all the others, and their SSR. None if they have no line."""
     if line.estimate.df - len(rows) < 1:
         return None
-    on, others = line.regressor, _others(rows, len(line.y))
-    rest = solve(on.among(others), lazy.take(line.y, others))[0]
-    if rest.constant_x:
+    on = line.regressor
+    if (rest := refit(on, line.y, all_but(rows, len(line.y)))) is None:
         return None
-    dx = rest.offset(on.x[rows])
+    dx = offset(rest, on.x[rows])
     gap = abs(line.y[rows] - rest.level - rest.slope * dx)
     own = 1 if on.weights is None else 1 / on.weights[rows]
-    variance = (own + rest.unit_variance(dx, on.has_intercept)) * rest.ssr / rest.df
+    variance = (own + unit_variance(rest, dx)) * rest.ssr / rest.df
     noise = 4 * (rest.rounding + EPSILON * abs(line.y[rows]))
     return np.where(gap > noise, gap / np.sqrt(variance), 0), rest.ssr
 
@@ -64,33 +57,28 @@ def _apart(t: Array, rejected: int, gap: float) -> int:
 
 def _is_skewed_toward(errors: Array, far: Indices) -> bool:
     """Whether the other rows already have a long tail on the side of the far ones."""
-    rest = errors[_others(far, len(errors))]
+    rest = errors[all_but(far, len(errors))]
     side = np.sign(total(np.sign(errors[far])))
-    return bool(side * shape(mean_std(rest)[2])[0] * (len(rest) / 6) ** 0.5 > _SKEWED)
+    return bool(side * shape(mean_std(rest)[2])[0] * sqrt(len(rest) / 6) > _SKEWED)
 
 
-def _grows_with_x(line: Line, errors: Array, rows: Indices) -> bool:
+def _grows_with_x(line: Line[float], errors: Array, rows: Indices) -> bool:
     """Whether the scatter is in proportion to x, as an assay's is, and explains these rows."""
     x = line.regressor.x
     if line.regressor.weights is not None or not (x.min() > 0 or x.max() < 0):
         return False
     relative, n = abs(errors / x), len(x)
-    median = np.sort(relative)[np.array([(n - 1) // 2, n // 2])].mean()
-    if not relative[rows].max() <= _FAR_IN_PROPORTION * median:
+    if not relative[rows].max() <= _FAR_IN_PROPORTION * np.median(relative):
         return False
     # Steps between neighbours show the scatter even where the line misses them all.
-    steps = _steps(errors[np.argsort(abs(x), kind="stable")])
+    steps = abs(np.diff(errors[np.argsort(abs(x), kind="stable")]))
     # An order and its inverse, the ranks, have one correlation with the positions.
-    order = lazy.long(np.argsort(steps, kind="stable")).astype(np.float64)
-    positions = Regressor(Layout(n - 1).steps().astype(np.float64), None, intercept=True)
-    return bool(positions.slope_of(order - positions.pivot) * (n - 1) ** 0.5 > _GROWS)
+    order = np.argsort(steps, kind="stable").astype(np.float64)
+    positions = Regressor(ONE, np.arange(n - 1.0), None, intercept=True)
+    return positions.slope_of(order - positions.pivot) * sqrt(n - 1.0) > _GROWS
 
 
-def _steps(values: Array) -> Array:
-    return lazy.held(abs(values[1:] - values[:-1]))
-
-
-def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:
+def find_outliers(line: Line[float], resistant: Resistant | None) -> Outliers:
     """The rows far from the resistant line that a Bonferroni test against the others rejects."""
     if resistant is None or line.estimate.perfect:
         return Outliers()
@@ -104,7 +92,8 @@ def find_outliers(line: Line, resistant: Resistant | None) -> Outliers:
         return Outliers()
     order = np.argsort(-tested[0], kind="stable")
     far, t = far[order], tested[0][order]
-    rejected = int(np.count_nonzero(t > critical_t(line.estimate.df - len(far), 1 - LEVEL / n)))
+    bonferroni = critical_t(float(line.estimate.df - len(far)), 1 - LEVEL / n)
+    rejected = int(np.count_nonzero(t > bonferroni))
     # Counts and yes-or-no answers put most rows on one line, and the rest are not strays.
     most_strays = 2 if resistant.slope == 0 else max(2, _OFF_AN_EXACT_LINE * n)
     if not rejected or (resistant.scale == 0 and rejected > most_strays):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import EPSILON, ZERO, Array, Indices, real
-from regline.estimation.core.ols import Line
-from regline.estimation.records import Number, Record
+from regline.estimation.core.arithmetic import EPSILON, Array, Indices, Q
+from regline.estimation.core.line import Line
+from regline.estimation.records import Record
 
 _S_TUNING, _M_TUNING = 1.54764, 4.685061
 _NORMAL_QUARTILE = 0.6744897501960817
@@ -27,21 +27,21 @@ class ResistantLine(Record):
     """An MM estimate, as R's robustbase::lmrob gives it. Past 2,000 rows it is taken from a fixed
     subsample of that many."""
 
-    intercept: Number
+    intercept: float
     """Its intercept; 0 through the origin."""
-    slope: Number
+    slope: float
     """Its slope."""
 
 
 class Resistant(NamedTuple):
-    x0: Array
-    level: Array
+    x0: float
+    level: float
     """Its height at `x0`."""
-    slope: Array
-    scale: Array
+    slope: float
+    scale: float
     """The S estimate of the standard deviation of an error of weight 1."""
 
-    def height(self, x: Array) -> Array:
+    def height(self, x: Q) -> Q:
         return self.level + self.slope * (x - self.x0)
 
 
@@ -106,12 +106,12 @@ class _Reweighting:
         return lines + self.step(residuals, weights), scales * 2 ** np.tanh(1.4427 * excess)
 
 
-def _mm(design: Array, y: Array, noise: Array) -> tuple[Array, Array] | None:
+def _mm(design: Array, y: Array, noise: float) -> tuple[Array, float] | None:
     lines, scales = _starts(design, y)
     if not len(lines):
         return None
     if scales[0] <= noise:  # more than half of the rows lie on a line
-        return lines[0], ZERO
+        return lines[0], 0.0
     reweighting, start = _Reweighting(design, y), (lines[0], scales[0])
     for _ in range(_TRIAL_STEPS):
         lines, scales = reweighting.s_step(lines, scales)
@@ -130,25 +130,25 @@ def _mm(design: Array, y: Array, noise: Array) -> tuple[Array, Array] | None:
         line = line + step if np.isfinite(size) else line
         if not size > _M_TOLERANCE * scale:
             break
-    return line, scale
+    return line, float(scale)
 
 
-def resistant_line(line: Line) -> Resistant | None:
+def resistant_line(line: Line[float]) -> Resistant | None:
     """None where too few rows are left over to tell outliers from the rest."""
     on, n = line.regressor, len(line.y)
     if line.estimate.df < 2:
         return None
     rows = slice(None) if n <= _MOST_ROWS else np.random.default_rng(0).choice(n, _MOST_ROWS, False)
-    x, y = np.asarray(on.x[rows]), np.asarray(line.y[rows])
+    x, y = on.x[rows], line.y[rows]
     # From medians, since a mean that an outlier has moved would cost the other rows their digits.
     x0, y0 = (np.sort(v)[len(v) // 2] * on.has_intercept for v in (x, y))
     reach = np.sort(abs(x - x0))
     unit = reach[len(x) // 2] or reach[-1]
-    root = np.ones(len(x)) if on.weights is None else np.sqrt(np.asarray(on.weights[rows]))
+    root = np.ones(len(x)) if on.weights is None else np.sqrt(on.weights[rows])
     design = np.array([root, root * (x - x0) / unit][not on.has_intercept :])
     noise = 8 * EPSILON * np.sort(root * abs(y))[len(y) // 2]
     if (found := _mm(design, root * (y - y0), noise)) is None:
         return None
     coefficients, scale = found
     level = y0 + coefficients[0] * on.has_intercept
-    return Resistant(x0, level, coefficients[-1] / unit, real(scale))
+    return Resistant(float(x0), float(level), float(coefficients[-1] / unit), scale)

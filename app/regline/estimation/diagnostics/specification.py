@@ -6,23 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from regline.estimation.core import lazy
-from regline.estimation.core.arithmetic import (
-    EPSILON,
-    ONE,
-    ZERO,
-    Array,
-    Indices,
-    dot,
-    real,
-    total,
-    weigh,
-)
-from regline.estimation.core.layout import Layout, Parts
-from regline.estimation.core.ols import Line, Regressor, fit_line
+from regline.estimation.core.arithmetic import EPSILON, Array, blocks, quotient, sqrt, weigh
+from regline.estimation.core.line import Line, fit_line
+from regline.estimation.core.ols import Regressor
 from regline.estimation.core.student import p_value
+from regline.estimation.core.sums import ONE, Parts, dot, total
 from regline.estimation.diagnostics.description import mean_std, shape
-from regline.estimation.records import Count, Number, Record
+from regline.estimation.records import Record
 
 _COLLINEAR = 1e-9
 """What is left of a column, as a part of its length, when it is taken to add nothing."""
@@ -32,13 +22,13 @@ _COLLINEAR = 1e-9
 class HypothesisTest(Record):
     """A test statistic and its reference distribution."""
 
-    statistic: Number
+    statistic: float
     """The value of χ², F or |t|."""
     df: int
     """The degrees of freedom of χ², or of the numerator of F; 1 for t."""
-    df_denominator: Count | None
+    df_denominator: int | None
     """The degrees of freedom of t, or of the denominator of F; null for χ²."""
-    p_value: Number
+    p_value: float
     """The chance of so large a statistic where the null hypothesis holds."""
 
 
@@ -50,14 +40,13 @@ class Certain(Untestable):
     """The statistic is infinite: the alternative fits without any error."""
 
 
-def _chi_squared(statistic: Array, df: int) -> HypothesisTest:
-    return HypothesisTest(statistic, df, None, special.chdtrc(df, statistic))
+def _chi_squared(statistic: float, df: int) -> HypothesisTest:
+    return HypothesisTest(statistic, df, None, float(special.chdtrc(df, statistic)))
 
 
-def _f(statistic: Array, df: int, df_denominator: Indices) -> HypothesisTest:
-    return HypothesisTest(
-        statistic, df, df_denominator, special.fdtrc(df, df_denominator, statistic)
-    )
+def _f(statistic: float, df: int, df_denominator: int) -> HypothesisTest:
+    p = float(special.fdtrc(df, df_denominator, statistic))
+    return HypothesisTest(statistic, df, df_denominator, p)
 
 
 def _remainder(values: Array, basis: list[Array]) -> Array:
@@ -76,18 +65,18 @@ def _direction(values: Array, basis: list[Array]) -> Array | None:
     if after < 1e-4 * before:  # after so much cancellation, one pass is not yet orthogonal
         rest = _remainder(rest, basis)
         after = dot(rest, rest)
-    return lazy.held_if_roomy(rest / after**0.5)
+    return rest / sqrt(after)
 
 
-def _linear_basis(regressor: Regressor) -> list[Array]:
+def _linear_basis(regressor: Regressor[float]) -> list[Array]:
     """The model's own columns, √w and √w·(x - pivot), at unit length."""
     weights = regressor.weights
     root = np.full_like(regressor.x, 1) if weights is None else np.sqrt(weights)
-    slope = root * regressor.dx / regressor.sxx**0.5
-    return [root / regressor.total_weight**0.5, slope] if regressor.has_intercept else [slope]
+    slope = root * regressor.dx / sqrt(regressor.sxx)
+    return [root / sqrt(regressor.total_weight), slope] if regressor.has_intercept else [slope]
 
 
-def _polynomials(centred: Regressor, degree: int) -> list[Array]:
+def _polynomials(centred: Regressor[float], degree: int) -> list[Array]:
     """Orthonormal polynomials in x from degree 0 up, as far as x has values enough."""
     basis = _linear_basis(centred)
     while len(basis) <= degree:
@@ -100,11 +89,13 @@ def _polynomials(centred: Regressor, degree: int) -> list[Array]:
 
 def _deleted_residuals(residuals: Array, basis: list[Array]) -> Array:
     """Each residual over 1 - h, as HC3 needs."""
-    one_minus_h: Array = 1 - sum((column * column for column in basis), ZERO)
+    one_minus_h = np.ones(len(residuals))
+    for column in basis:
+        one_minus_h -= column * column
     deleted: Array = residuals / one_minus_h
     # Near leverage 1 both have cancelled, but what the basis leaves of the row's indicator has not.
     for row in np.flatnonzero(one_minus_h < 1e-4):
-        indicator = 1.0 * (Layout(len(residuals)).steps() == row)
+        indicator = 1.0 * (np.arange(len(residuals)) == row)
         left = _remainder(_remainder(indicator, basis), basis)
         if not dot(left, left) > _COLLINEAR**2:
             raise Untestable("a row has leverage 1 in the cubic")
@@ -112,10 +103,10 @@ def _deleted_residuals(residuals: Array, basis: list[Array]) -> Array:
     return deleted
 
 
-def _wald(a: Array, b: Array, a_scores: Array, b_scores: Array, floor: Array) -> Array:
+def _wald(a: float, b: float, a_scores: Array, b_scores: Array, floor: float) -> float:
     """The Wald form of two estimates, with their scores made orthogonal in place of an inverse."""
     a_meat = dot(a_scores, a_scores)
-    overlap = dot(a_scores, b_scores) / a_meat
+    overlap = quotient(dot(a_scores, b_scores), a_meat)
     b_scores = b_scores - overlap * a_scores
     b_meat = dot(b_scores, b_scores)
     if not (a_meat > floor and b_meat > floor):
@@ -125,50 +116,52 @@ def _wald(a: Array, b: Array, a_scores: Array, b_scores: Array, floor: Array) ->
 
 def _cluster_shifts(residuals: Array, basis: list[Array], clusters: Parts) -> tuple[Array, Array]:
     """How far the last two coefficients move as each cluster is left out."""
-    size, count = len(basis), int(clusters.layout.sizes)
-    (first, second), shifts = np.triu_indices(size), np.empty((2, count))
-    products = [basis[i] * basis[j] for i, j in zip(first, second, strict=True)]
-    products += [column * residuals for column in basis]
-    for some in lazy.spans(count):
-        sums = np.transpose(clusters.sums_of(some, *products))
-        rest = np.tile(np.eye(size), (len(sums), 1, 1))
-        rest[:, second, first] = rest[:, first, second] = rest[:, first, second] - sums[:, :-size]
-        if count < 3 or not (np.linalg.det(rest) > 1e-12).all():
+    size, shifts = len(basis), np.empty((2, clusters.size))
+    first, second = np.triu_indices(size)
+    products = [clusters.sums(basis[i] * basis[j]) for i, j in zip(first, second, strict=True)]
+    scores = [clusters.sums(column * residuals) for column in basis]
+    for some in blocks(clusters.size):
+        own = np.transpose([product[some] for product in products])
+        rest = np.tile(np.eye(size), (len(own), 1, 1))
+        rest[:, second, first] = rest[:, first, second] = rest[:, first, second] - own
+        if clusters.size < 3 or not (np.linalg.det(rest) > 1e-12).all():
             raise Untestable("the clusters are too few, or one alone sets the cubic")
-        shifts[:, some] = np.linalg.solve(rest, sums[:, -size:, None])[:, -2:, 0].T
-    return lazy.long(shifts[0]), lazy.long(shifts[1])
+        own_scores = np.transpose([score[some] for score in scores])
+        shifts[:, some] = np.linalg.solve(rest, own_scores[..., None])[:, -2:, 0].T
+    return shifts[0], shifts[1]
 
 
 class Residuals:
     """The residuals of a line that is not perfect, and the tests that can be run on them."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Line[float]) -> None:
         self.line = line
         self.scaled = line.scaled_residuals()
-        self.standard: Array = self.scaled / (line.estimate.ssr / line.estimate.n) ** 0.5
+        self.standard = self.scaled / sqrt(line.estimate.ssr / line.estimate.n)
         ordered = np.sort(line.regressor.x)
         self.distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
-        self.noise = line.estimate.rounding + 64 * EPSILON * abs(line.residuals).max()
+        self.noise = line.estimate.rounding + 64 * EPSILON * float(abs(line.residuals).max())
         """The size below which a residual of an auxiliary regression is only rounding."""
 
-    def _vanishes(self, sum_of_squares: Array) -> bool:
-        return bool(sum_of_squares <= self.line.estimate.total_weight * self.noise**2)
+    def _vanishes(self, sum_of_squares: float) -> bool:
+        return sum_of_squares <= self.line.estimate.total_weight * self.noise**2
 
     @cached_property
-    def _centred(self) -> tuple[Line, list[Array]]:
+    def _centred(self) -> tuple[Line[float], list[Array]]:
         """The line with an intercept, and its polynomials up to the cubic."""
-        line, on = self.line, self.line.regressor
-        if not on.has_intercept:
-            line = fit_line(on.x, line.y, on.weights, intercept=True)
+        on = self.line.regressor
+        line = self.line if on.has_intercept else fit_line(on.x, self.line.y, on.weights, True)
+        if line is None:
+            raise Untestable("x does not vary")
         return line, _polynomials(line.regressor, 3)
 
     @cached_property
     def _variance_basis(self) -> list[Array]:
         if self.line.regressor.weights is None:
             return self._centred[1]
-        return _polynomials(Regressor(self.line.regressor.x, None, intercept=True), 2)
+        return _polynomials(Regressor(ONE, self.line.regressor.x, None, intercept=True), 2)
 
-    def _curvature(self, line: Line, basis: list[Array]) -> tuple[Array, Array, Array]:
+    def _curvature(self, line: Line[float], basis: list[Array]) -> tuple[float, float, Array]:
         """The coefficients of x² and x³, which end the basis, and the residuals of that cubic."""
         if self.distinct < 4 or line.estimate.n < 5:
             raise Untestable("it needs 5 rows and 4 distinct values of x")
@@ -189,7 +182,7 @@ class Residuals:
             deleted, df = _deleted_residuals(rest, basis), line.estimate.n - 4
             shifts = basis[2] * deleted, basis[3] * deleted
         else:
-            shifts, df = _cluster_shifts(rest, basis, clusters), clusters.layout.sizes - 1
+            shifts, df = _cluster_shifts(rest, basis, clusters), clusters.size - 1
         floor = _COLLINEAR**2 * dot(rest, rest) / line.estimate.n
         return _f(_wald(square, cube, *shifts, floor) / 2, 2, df)
 
@@ -210,10 +203,10 @@ class Residuals:
         on, order = line.regressor, np.argsort(line.regressor.x)
         x, residuals = on.x[order], line.residuals[order]
         weights = None if on.weights is None else on.weights[order]
-        classes = Parts.starting_at(x != lazy.previous(x), on.layout)
-        class_weights, sums = classes.sums(weigh(ONE, weights), weigh(residuals, weights))
-        means = sums / class_weights
-        within = residuals - lazy.take(means, classes.codes)
+        classes = Parts.runs(x)
+        class_weights = classes.sums(weigh(np.ones(len(x)), weights))
+        means = classes.sums(weigh(residuals, weights)) / class_weights
+        within = residuals - means[classes.codes]
         pure_error = dot(weigh(within, weights), within)
         if self._vanishes(pure_error):
             raise Untestable("rows that share an x also share their y")
@@ -234,9 +227,9 @@ class Residuals:
         if line.estimate.n <= len(columns) + 1:
             raise Untestable("there are too few rows")
         _, std, squares = mean_std(self.standard * self.standard)
-        if std <= 4 * self.noise * (line.estimate.total_weight / line.estimate.ssr) ** 0.5:
+        if std <= 4 * self.noise * sqrt(quotient(line.estimate.total_weight, line.estimate.ssr)):
             raise Untestable("the residuals are all of one size")
-        explained = np.sum([dot(column, squares) ** 2 for column in columns])
+        explained = sum(dot(column, squares) ** 2 for column in columns)
         return _chi_squared(line.estimate.n * explained / dot(squares, squares), len(columns))
 
     def breusch_pagan(self) -> HypothesisTest:
@@ -253,20 +246,19 @@ class Residuals:
         return _chi_squared(self.line.estimate.n * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24), 2)
 
     def outlier(self, studentized: Array) -> HypothesisTest:
-        largest = real(np.fmax(abs(studentized), 0).max())
+        largest = float(np.fmax(abs(studentized), 0).max())
         if np.isinf(largest):
             raise Certain("all rows but one lie exactly on a line")
-        tested = int(np.count_nonzero(studentized == studentized))
+        tested = int(np.count_nonzero(~np.isnan(studentized)))
         df = self.line.estimate.df - 1
-        return HypothesisTest(largest, 1, df, np.minimum(tested * p_value(largest, df), 1))
+        return HypothesisTest(largest, 1, df, min(tested * p_value(largest, df), 1.0))
 
     def breusch_godfrey(self) -> HypothesisTest:
-        before = lazy.previous(self.standard)
-        before[0] = 0
+        before = np.append(0.0, self.standard[:-1])
         lagged = _direction(before, _linear_basis(self.line.regressor))
         if lagged is None:
             raise Untestable("the lagged residuals are a linear function of x")
         return _chi_squared(dot(lagged, self.standard) ** 2, 1)
 
-    def durbin_watson(self) -> Array:
+    def durbin_watson(self) -> float:
         return total((self.standard[1:] - self.standard[:-1]) ** 2) / self.line.estimate.n

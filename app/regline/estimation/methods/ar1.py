@@ -4,26 +4,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regline.estimation.core import lazy, series
-from regline.estimation.core.arithmetic import NAN, YES, ZERO, Array, dot, quietly
+from regline.estimation.core import series
+from regline.estimation.core.arithmetic import NAN, Array, quietly, quotient
 from regline.estimation.core.band import classical_band
-from regline.estimation.core.checks import checked_line
+from regline.estimation.core.checks import checked_line, constant_x
 from regline.estimation.core.covariance import Covariance, Vcov
-from regline.estimation.core.ols import Estimate, Line, fit_line
+from regline.estimation.core.line import Line
+from regline.estimation.core.ols import Estimate, Regressor, solve
+from regline.estimation.core.sums import ONE, dot
 from regline.estimation.errors import ErrorCode, Refusal, invalid
-from regline.estimation.methods.fit import per_row
+from regline.estimation.methods.fit import PerRow
 from regline.estimation.methods.inference import (
-    Reduced,
-    Source,
+    Specification,
+    Summary,
     coefficients_of,
-    exact_fit_concerns,
+    exact_fit_warnings,
     model_of,
 )
 from regline.estimation.options import Options
-from regline.estimation.records import Count, Maybe, NumberList, Record
+from regline.estimation.records import Maybe, NumberList, Record
 from regline.estimation.results import Coefficients
 from regline.estimation.sample import Sample
-from regline.estimation.warnings import Concern, ResultWarning, WarningCode, warnings_of
+from regline.estimation.warnings import ResultWarning, WarningCode, warning
 
 TOLERANCE = 1e-6
 MAX_ROUNDS = 50
@@ -33,7 +35,7 @@ MAX_ROUNDS = 50
 class Ar1Fit(Record):
     """A line whose errors follow u(t) = ρ·u(t−1) + e(t)."""
 
-    n: Count
+    n: int
     """The number of rows."""
     coefficients: Coefficients
     """The GLS estimates, with classical inference on the transformed model."""
@@ -49,8 +51,8 @@ class Ar1Fit(Record):
     """Why figures are null or need care."""
 
 
-def _rho(residuals: Array) -> Array:
-    rho = dot(residuals[1:], residuals[:-1]) / dot(residuals[:-1], residuals[:-1])
+def _rho(residuals: Array) -> float:
+    rho = quotient(dot(residuals[1:], residuals[:-1]), dot(residuals[:-1], residuals[:-1]))
     # The margin keeps rounding from deciding a ρ that is exactly 1 or -1.
     if not abs(rho) < 1 - 1e-12:
         raise Refusal(
@@ -61,7 +63,7 @@ def _rho(residuals: Array) -> Array:
     return rho
 
 
-def _correction(ols: Line, rho: Array) -> Estimate:
+def _correction(ols: Line[float], rho: float) -> Estimate[float]:
     """The GLS fit of the OLS residuals on centred x, in which timestamps lose no digits.
 
     A quasi-differenced row has the constant 1 - ρ. Divided by that and weighted by its square,
@@ -69,24 +71,24 @@ def _correction(ols: Line, rho: Array) -> Estimate:
     """
 
     def transform(values: Array) -> Array:
-        differences = (values - rho * lazy.previous(values)) / (1 - rho)
-        differences[0] = values[0]
-        return lazy.held_if_roomy(differences)
+        return np.concatenate([values[:1], (values[1:] - rho * values[:-1]) / (1 - rho)])
 
     weights = np.full_like(ols.y, (1 - rho) ** 2)
     weights[0] = (1 - rho) * (1 + rho)
-    on = ols.regressor
-    return fit_line(transform(on.dx), transform(ols.residuals), weights, on.has_intercept).estimate
+    on = Regressor(ONE, transform(ols.regressor.dx), weights, ols.regressor.has_intercept)
+    if (solved := solve(on, transform(ols.residuals))) is None:
+        raise constant_x(on.has_intercept)
+    return solved[0]
 
 
-def _iterate(ols: Line) -> tuple[Estimate, Array, Array, int, bool]:
+def _iterate(ols: Line[float]) -> tuple[Estimate[float], Array, float, int, bool]:
     """The last correction, the residuals after it, ρ, the rounds, and whether ρ had settled."""
-    residuals, rho, rounds, settled = ols.residuals, ZERO, 0, False
+    residuals, rho, rounds, settled = ols.residuals, 0.0, 0, False
     while not settled and rounds < MAX_ROUNDS:
         previous, rho, rounds = rho, _rho(residuals), rounds + 1
         step = _correction(ols, rho)
         residuals = ols.residuals - step.intercept - step.slope * ols.regressor.dx
-        settled = bool(abs(rho - previous) <= TOLERANCE)
+        settled = abs(rho - previous) <= TOLERANCE
     return step, residuals, rho, rounds, settled
 
 
@@ -97,34 +99,25 @@ def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
     if len(sample.incomplete):
         detail = "A time series cannot skip a row. Fill in the missing values, or send one stretch."
         raise sample.refuse_missing(detail)
-    options = replace(options, covariance=Covariance.CLASSICAL)
-    ols = checked_line(sample, options.intercept)
-    concerns = exact_fit_concerns(ols.estimate)
+    ols = checked_line(sample.rows(), options.intercept)
+    warnings = exact_fit_warnings(ols.estimate)
     estimate, residuals, rho, rounds = ols.estimate, ols.residuals, NAN, 0
-    if not concerns:
+    if not warnings:
         then, residuals, rho, rounds, settled = _iterate(ols)
         first = ols.estimate
-        estimate = then._replace(
+        estimate = replace(
+            then,
             pivot=first.pivot + then.pivot,
             slope=first.slope + then.slope,
             intercept=first.intercept + (then.intercept - then.slope * first.pivot),
         )
-        concerns = [
-            Concern(WarningCode.NOT_CONVERGED, not settled),
-            Concern(WarningCode.STRONG_AUTOCORRELATION, series.stretches(ols, YES, False).wanders),
-        ]
-    vcov = Vcov(classical_band(estimate, options.intercept), estimate.df)
-    reduced = Reduced(estimate, vcov, options.covariance).per(sample.x_scale)
-    model = model_of(reduced, Source(sample.x_axis, sample.y_axis), options.confidence)
-    predicted = along_input = None
-    if options.per_row:
-        predicted, along_input = per_row(sample, sample.line_up(residuals), lambda _: model)
-    return Ar1Fit(
-        ols.estimate.n,
-        coefficients_of(reduced.estimate, model, options),
-        rho,
-        rounds,
-        predicted,
-        along_input,
-        warnings_of(concerns),
-    )
+        if not settled:
+            warnings.append(warning(WarningCode.NOT_CONVERGED))
+        if series.stretches(ols, False).wanders:
+            warnings.append(warning(WarningCode.STRONG_AUTOCORRELATION))
+    vcov = Vcov(Covariance.CLASSICAL, classical_band(estimate), estimate.df)
+    summary = Summary(estimate, vcov).per(sample.x_scale)
+    model = model_of(summary, Specification(options, sample.x_axis, sample.y_axis))
+    coefficients = coefficients_of(summary.estimate, model, options)
+    lists = PerRow(sample, sample.line_up(residuals)).lists() if options.per_row else (None, None)
+    return Ar1Fit(estimate.n, coefficients, rho, rounds, lists[0], lists[1], warnings)

@@ -1,14 +1,12 @@
 """Inverse prediction: the values of x that could have given an observed y (Fieller)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from regline.estimation.core.arithmetic import NAN, ZERO, Array, across, choose, quietly
+from regline.estimation.core.arithmetic import NAN, Array, quietly
 from regline.estimation.inputs import require_confidence
 from regline.estimation.methods.prediction import (
     NO_INTERVAL,
@@ -19,9 +17,9 @@ from regline.estimation.methods.prediction import (
     measure,
     new_weights,
 )
-from regline.estimation.model import Model, opened
-from regline.estimation.records import Batch, InJson, Maybe, Record, Time
-from regline.estimation.warnings import Concern, ResultWarning, WarningCode, warnings_of
+from regline.estimation.model import Model, gap, opened
+from regline.estimation.records import Maybe, Record, Time
+from regline.estimation.warnings import ResultWarning, WarningCode, about, warning
 
 
 class IntervalKind(StrEnum):
@@ -32,9 +30,6 @@ class IntervalKind(StrEnum):
     UNBOUNDED = "unbounded"
 
 
-_KINDS = np.array([*IntervalKind, None], object)
-
-
 @dataclass(frozen=True)
 class InverseEstimate(Record):
     """The set of x whose prediction interval holds one y, in x's own units. The interval's scale,
@@ -42,7 +37,7 @@ class InverseEstimate(Record):
 
     x: Maybe
     """(y − intercept) / slope; null where the slope is 0."""
-    kind: Annotated[NDArray[np.object_], InJson(IntervalKind | None)]
+    kind: IntervalKind | None
     """The shape of the set; null where the model gives no prediction interval."""
     lower: Maybe
     """The smaller x at which y is a limit of that interval; null where the set is unbounded."""
@@ -60,74 +55,73 @@ class InverseEstimate(Record):
 class Calibration(Record):
     """Estimates of x from observed values of y."""
 
-    estimates: Annotated[Sequence[InverseEstimate], InJson(list[InverseEstimate])]
+    estimates: list[InverseEstimate]
     """One for each y."""
     warnings: list[ResultWarning]
     """Why figures are null or need care. Rows are positions in y."""
 
 
 def _fieller(
-    model: Model, rise: Array, error: Array, factor: Array
-) -> tuple[NDArray[np.intp], Array, Array]:
+    model: Model, x: Array, rise: Array, error: Array, factor: Array | float
+) -> tuple[list[IntervalKind | None], Array, Array]:
     """Solve (rise - slope·d)² = noise² + doubt²·d² for d, the distance from the band's waist.
 
-    The kinds come as positions in `_KINDS`, and the limits as distances from the pivot.
+    `rise` is y less the line's height there, and x is the estimate.
     """
     noise = np.hypot(error, factor * model.waist_std_error)
     doubt = factor * model.slope_std_error
     # Each side is brought to size 1 first, so that no square overflows.
-    run_unit = np.hypot(model.slope, doubt)
+    run_unit, rise_unit = np.hypot(model.slope, doubt), np.hypot(rise, noise)
     slope, doubt = model.slope / run_unit, doubt / run_unit
-    gap = rise - model.slope * model.waist
-    rise_unit = np.hypot(gap, noise)
-    gap, noise = gap / rise_unit, noise / rise_unit
-
+    rise, noise = rise / rise_unit, noise / rise_unit
     curvature = (slope - doubt) * (slope + doubt)
-    discriminant = (doubt * gap) ** 2 + curvature * noise**2
-    far = slope * gap + np.copysign(np.sqrt(discriminant), slope * gap)
-    roots = far / curvature, (gap - noise) * (gap + noise) / far
-    lower, upper = (
-        model.waist + end(*roots) * rise_unit / run_unit for end in (np.minimum, np.maximum)
-    )
-    kinds = np.where(discriminant > 0, curvature <= 0, np.where(discriminant <= 0, 2, 3))
-    return kinds, lower, upper
+    discriminant = (doubt * rise) ** 2 + curvature * noise**2
+
+    # Limits that enclose the estimate are measured from it, which keeps their digits when the
+    # waist is far away. Either way, the equation is curvature·e² − 2·middle·e + constant = 0.
+    bounded, tilt = curvature > 0, doubt * rise / slope
+    origin = np.where(bounded, x, model.pivot + (model.pivot_low + model.waist))
+    middle = np.where(bounded, doubt * tilt, slope * rise)
+    constant = np.where(bounded, -(noise**2 + tilt**2), (rise - noise) * (rise + noise))
+    far = middle + np.copysign(np.sqrt(discriminant), middle)
+    ends = origin + np.array([far / curvature, constant / far]) * rise_unit / run_unit
+
+    kinds = np.full(len(x), None)
+    kinds[discriminant <= 0] = IntervalKind.UNBOUNDED
+    kinds[discriminant > 0] = IntervalKind.TWO_RAYS
+    kinds[(discriminant > 0) & bounded] = IntervalKind.BOUNDED
+    return kinds.tolist(), np.minimum(*ends), np.maximum(*ends)
 
 
-def invert(
-    model: Model, y: Array, weights: Array | None, confidence: float
-) -> tuple[Calibration, list[Concern]]:
-    """The calibration of one model or of many."""
-    y, axis = across(y, model.slope), model.x_axis
+def invert(model: Model, y: Array, weights: Array | None, confidence: float) -> Calibration:
+    axis, slope = model.x_axis, model.slope or NAN
     rise = (y - model.level) - model.level_low
-    slope = choose(model.slope == 0, NAN, model.slope)
     x = model.pivot + rise / slope
-    x += model.gap(x, y) / slope
+    x += gap(model, x, y) / slope
     flat = ~np.isfinite(x)
-    where = np.where(flat, model.pivot, x)
-    error = error_margin(model, where, weights, confidence)
-    factor = margin_factor(model, np.where(flat, ZERO, rise / slope), confidence)
-    kinds, *limits = _fieller(model, rise, error, factor)
-    lower, upper = (model.pivot + (model.pivot_low + limit) for limit in limits)
+    error = error_margin(model, np.where(flat, model.pivot, x), weights, confidence)
+    factor = margin_factor(model, np.where(flat, 0.0, rise / slope), confidence)
+    kinds, lower, upper = _fieller(model, x, rise - model.slope * model.waist, error, factor)
 
-    kind, plain = _KINDS[kinds], [axis.plain(each) for each in (x, lower, upper)]
-    times = [axis.instants(each) for each in (x, lower, upper)]
-    unbounded, unweighed = kinds == 2, np.logical_and(model.weighted, weights is None)
+    values = np.array([x, lower, upper])
+    plain, times = axis.plain(values), [axis.times(each) for each in values]
+    unbounded = np.array([kind is IntervalKind.UNBOUNDED for kind in kinds], bool)
+    needs_weights = model.weighted and weights is None
     reasons = {
         "The line is flat, so no one x gives this y.": flat,
         "The slope is too uncertain to rule out any x, so there are no limits.": unbounded,
-        NO_INTERVAL: ~np.isfinite(upper - lower) & ~unbounded & ~unweighed,
+        NO_INTERVAL: ~(np.isfinite(upper - lower) | unbounded | needs_weights),
         TOO_WIDE: np.isinf(plain).any(axis=0) & ~flat,
     }
     if axis.unit:
-        undated = np.isnat(np.array(times)) & np.isfinite(plain)
+        undated = ~np.array(times, bool) & np.isfinite(plain)
         reasons["A time lies beyond the years 1 to 9999, so it has no date."] = undated.any(axis=0)
-    concerns = [
-        Concern(WarningCode.WEIGHTS_NEEDED, unweighed),
-        *(Concern.about(WarningCode.UNDEFINED, found, why) for why, found in reasons.items()),
-        extrapolation(model, x, "estimates")[1],
-    ]
-    estimates = Batch(InverseEstimate(plain[0], kind, plain[1], plain[2], *times), len(y))
-    return Calibration(estimates, warnings_of(concerns, model.df)), concerns
+    warnings = [warning(WarningCode.WEIGHTS_NEEDED)] if needs_weights else []
+    for reason, concerned in reasons.items():
+        warnings += about(WarningCode.UNDEFINED, concerned, reason)
+    middles, *limits = plain.tolist()
+    estimates = list(map(InverseEstimate, middles, kinds, *limits, *times))
+    return Calibration(estimates, warnings + extrapolation(model, x, "estimates"))
 
 
 @quietly
@@ -137,4 +131,4 @@ def calibrate(
     model = opened(model)
     require_confidence(confidence := model.confidence if confidence is None else confidence)
     observed = measure(model.y_axis, "y", y)
-    return invert(model, observed, new_weights(weights, observed, "y"), confidence)[0]
+    return invert(model, observed, new_weights(weights, observed, "y"), confidence)

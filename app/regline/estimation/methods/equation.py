@@ -1,9 +1,7 @@
 """The line in words, with as many digits as it takes to give the line again."""
 
 from regline.estimation.axis import Axis
-from regline.estimation.core.arithmetic import choose
 from regline.estimation.core.ols import Estimate
-from regline.estimation.records import for_each
 
 _FEWEST_DIGITS, _ALL_DIGITS = 6, 17
 _TOLERANCE = 1e-4
@@ -27,23 +25,15 @@ def _digits(constant: float, slope: float, ends: tuple[float, float], tolerance:
     return 0
 
 
-def _equation(
-    slope: float, intercept: float, ends_from: float, ends_to: float, tolerance: float,
-    pivot: float, height: float, x: str, y: str, has_intercept: bool,
-) -> str:  # fmt: skip
-    digits = _digits(intercept, slope, (ends_from, ends_to), tolerance)
-    if not has_intercept:
+def equation(line: Estimate[float], x_axis: Axis, y_axis: Axis) -> str:
+    x, y, constant, slope = x_axis.term(), y_axis.term(), line.intercept, line.slope
+    tolerance = _TOLERANCE * (line.y_max - line.y_min or abs(line.y_max))
+    digits = _digits(constant, slope, (line.x_min, line.x_max), tolerance)
+    if not line.has_intercept:
         return f"{y} = {slope:.{digits or _ALL_DIGITS}g} * {x}"
     if not digits:  # the two terms cancel beyond what doubles hold, so x gets an origin
-        intercept, x = height, f"({x} {_signed(-pivot, _ALL_DIGITS)})"
-        ends = ends_from - pivot, ends_to - pivot
-        digits = _digits(intercept, slope, ends, tolerance) or _ALL_DIGITS
-    return f"{y} = {intercept:.{digits}g} {_signed(slope, digits)} * {x}"
-
-
-def equation(line: Estimate, x: Axis, y: Axis, has_intercept: bool) -> str:
-    y_range = line.y_max - line.y_min
-    tolerance = _TOLERANCE * choose(y_range > 0, y_range, abs(line.y_max))
-    height = line.level - line.slope * line.pivot_low
-    numbers = line.slope, line.intercept, line.x_min, line.x_max, tolerance, line.pivot, height
-    return for_each(_equation, *numbers, x.term(), y.term(), has_intercept)
+        constant = line.level - slope * line.pivot_low
+        x = f"({x} {_signed(-line.pivot, _ALL_DIGITS)})"
+        ends = line.x_min - line.pivot, line.x_max - line.pivot
+        digits = _digits(constant, slope, ends, tolerance) or _ALL_DIGITS
+    return f"{y} = {constant:.{digits}g} {_signed(slope, digits)} * {x}"

@@ -1,35 +1,29 @@
-"""From the sums that describe a fitted line to the answer, for one line or for many."""
+"""From a line and its variance to the answer. The rows are gone, and all is plain floats."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regline.estimation.axis import Axis
-from regline.estimation.core.arithmetic import (
-    NAN,
-    NO,
-    NO_ROWS,
-    YES,
-    ZERO,
-    Array,
-    Flags,
-    Indices,
-    anywhere,
-    choose,
-    real,
+from regline.estimation.core.adjustment import NO_ADJUSTMENT
+from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, quotient, sqrt
+from regline.estimation.core.band import (
+    NO_BAND,
+    classical_band,
+    resolution,
+    std_error_at,
+    without_rounding,
 )
-from regline.estimation.core.band import Band, classical_band, error_variance
-from regline.estimation.core.checks import Degeneracies, Degeneracy
 from regline.estimation.core.covariance import Covariance, Vcov
-from regline.estimation.core.jackknife import Adjustment
 from regline.estimation.core.ols import Estimate
-from regline.estimation.core.student import Alternative, critical_t, p_value
+from regline.estimation.core.student import p_value, t_test
+from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.calibration import invert
 from regline.estimation.methods.equation import equation
-from regline.estimation.methods.prediction import bands, measure, new_x
+from regline.estimation.methods.prediction import OVERFLOW, bands, measure, new_x
 from regline.estimation.model import VERSION, Model
 from regline.estimation.options import Options
 from regline.estimation.results import (
@@ -40,86 +34,55 @@ from regline.estimation.results import (
     Inference,
     Statistics,
 )
-from regline.estimation.warnings import Concern, WarningCode, warnings_of
+from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning
 
 
-class Reduced(NamedTuple):
-    """A line and its variance, with the rows gone. Rows and moments both come to this."""
+class Specification:
+    """What the variables are, and what is asked of their line. All groups share it."""
 
-    estimate: Estimate
+    def __init__(
+        self, options: Options, x: Axis, y: Axis, variance_power: float | None = None
+    ) -> None:
+        self.options, self.x, self.y, self.variance_power = options, x, y, variance_power
+        self.at = self.at_y = None
+        if options.at is not None or options.at_times is not None:
+            self.at = new_x(x._replace(name="x"), options.at, options.at_times, ("at", "at_times"))
+        if options.at_y is not None:
+            self.at_y = measure(y._replace(name="y"), "at_y", options.at_y)
+
+
+class Summary(NamedTuple):
+    """All that is left of a sample once it is fitted. Rows and moments both come to this."""
+
+    estimate: Estimate[float]
     vcov: Vcov
-    covariance: Covariance
-    log_weight: Array = ZERO
+    log_weight: float = 0.0
     """Σ ln w."""
-    weighted: Flags = NO
-    correlation: Array | None = None
+    weighted: bool = False
+    correlation: float | None = None
     """Given only through the origin, where it does not follow from R²."""
+    dropped: Indices = NO_ROWS
+    leverage_one: Indices = NO_ROWS
+    """Like `dropped`, these are positions in the request."""
+    from_moments: bool = False
 
-    def per(self, unit: float) -> "Reduced":
+    def per(self, unit: float) -> "Summary":
         """The same, with x counted in a unit that is so many of its own."""
-        (waist, at_waist, of_slope), adjustment = self.vcov.band, self.vcov.adjustment
-        if adjustment:
-            adjustment = replace(
-                adjustment, centre=adjustment.centre / unit, unit=adjustment.unit / unit
-            )
-        band = Band(waist / unit, at_waist, of_slope * unit)
-        vcov = self.vcov._replace(band=band, adjustment=adjustment)
+        if unit == 1:
+            return self
+        if found := self.vcov.adjustment:
+            found = replace(found, centre=found.centre / unit, unit=found.unit / unit)
+        vcov = self.vcov._replace(band=self.vcov.band.per(unit), adjustment=found)
         return self._replace(estimate=self.estimate.per(unit), vcov=vcov)
 
 
-class Marked(NamedTuple):
-    """How many rows of some kind each sample has, and their positions by the sample's index."""
-
-    size: Indices
-    rows: Callable[[int | None], Indices]
-
-    @classmethod
-    def alone(cls, positions: Indices) -> "Marked":
-        return cls(len(positions), lambda _: np.sort(positions))  # type: ignore[arg-type]
-
-
-UNMARKED = Marked.alone(NO_ROWS)
-
-
-class Source(NamedTuple):
-    """What the answer says of where the line came from."""
-
-    x: Axis
-    y: Axis
-    variance_power: float | None = None
-    has_rows: bool = True
-    dropped: Marked = UNMARKED
-    leverage_one: Marked = UNMARKED
-    pivotal: Marked = UNMARKED
-    """The rows of a part that alone sets the slope."""
-
-
-class Answer(NamedTuple):
-    fit: Fit
-    concerns: list[Concern]
-    degeneracies: Degeneracies
-
-
-def model_of(reduced: Reduced, source: Source, confidence: float) -> Model:
-    line, band, adjustment = reduced.estimate, reduced.vcov.band, reduced.vcov.adjustment
-    ser = error_variance(line) ** 0.5
-    unseen = (source.leverage_one.size > 0) & (reduced.covariance != Covariance.CLASSICAL)
-    total = (
-        ser
-        + band.slope_std_error
-        + (0 * (adjustment.variance[4] + adjustment.variance[0]) if adjustment else 0)
-    )
-    if anywhere(void := choose(unseen, YES, total != total)):
-
-        def voided(values: list[Array]) -> list[Array]:
-            return [choose(void, NAN, value) for value in values]
-
-        band = Band(*voided([*band]))
-        if adjustment:
-            centre, unit = voided([adjustment.centre, adjustment.unit])
-            adjustment = Adjustment(
-                centre, unit, voided(adjustment.mean), voided(adjustment.variance)
-            )
+def model_of(summary: Summary, specification: Specification) -> Model:
+    line, vcov = summary.estimate, summary.vcov
+    band, adjustment = without_rounding(vcov.band, line), vcov.adjustment
+    unseen = len(summary.leverage_one) and vcov.covariance is not Covariance.CLASSICAL
+    lost = adjustment and not math.isfinite(adjustment.variance[0] + adjustment.variance[4])
+    if band is NO_BAND or unseen or lost:
+        band, adjustment = NO_BAND, adjustment and NO_ADJUSTMENT
     return Model(
         VERSION,
         line.pivot,
@@ -128,140 +91,130 @@ def model_of(reduced: Reduced, source: Source, confidence: float) -> Model:
         line.level_low,
         line.slope,
         line.slope_low,
-        *band,
-        ser=ser,
-        df=line.df if adjustment else reduced.vcov.df,
-        confidence=confidence,
-        weighted=reduced.weighted,
-        x_min=line.x_min if source.has_rows else NAN,
-        x_max=line.x_max if source.has_rows else NAN,
+        band.waist,
+        band.waist_std_error,
+        band.slope_std_error,
+        ser=sqrt(line.error_variance),
+        df=line.df if adjustment else vcov.df,
+        confidence=specification.options.confidence,
+        weighted=summary.weighted,
+        x_min=NAN if summary.from_moments else line.x_min,
+        x_max=NAN if summary.from_moments else line.x_max,
         adjustment=adjustment,
-        time_unit=source.x.unit,
-        x_transform=source.x.transform,
-        y_transform=source.y.transform,
-        variance_power=source.variance_power,
+        time_unit=specification.x.unit,
+        x_transform=specification.x.transform,
+        y_transform=specification.y.transform,
+        variance_power=specification.variance_power,
     )
 
 
-def t_test(
-    difference: Array, std_error: Array, scale: Array, df: Array, confidence: float,
-    alternative: Alternative,
-) -> tuple[Array, Array, Array]:  # fmt: skip
-    """t, its p-value and the interval's margin, for an estimate's difference from a null value."""
-    t = difference / std_error
-    return t, p_value(scale * t, df, alternative), critical_t(df, confidence) * std_error / scale
-
-
-def coefficients_of(line: Estimate, model: Model, options: Options) -> Coefficients:
-    def coefficient(
-        estimate: Array, null: float, std_error: Array, classical: Array, dx: Array | None
-    ) -> Coefficient:
-        scale, df = model.distribution(dx)
-        if model.adjustment:  # which is lost wherever the standard error is
-            scale, df = scale + 0 * std_error, df + 0 * std_error
-        t, p, margin = t_test(
-            estimate - null, std_error, scale, df, options.confidence, options.alternative
-        )
-        lower, upper = estimate - margin, estimate + margin
-        return Coefficient(estimate, std_error, t, p, lower, upper, classical, real(df), scale)
-
-    classical = classical_band(line, options.intercept)
-    slope = coefficient(
-        line.slope, options.null_slope, model.slope_std_error, classical.slope_std_error, None
+def coefficient(
+    estimate: float,
+    null: float,
+    std_errors: tuple[float, float],
+    distribution: tuple[float, float],
+    options: Options,
+) -> Coefficient:
+    """`std_errors` are the chosen covariance's and the classical. `distribution` is a and df."""
+    (std_error, classical), (scale, df) = std_errors, distribution
+    t, p, margin = t_test(
+        estimate - null, std_error, distribution, options.confidence, options.alternative
     )
-    if not options.intercept:
+    lower, upper = estimate - margin, estimate + margin
+    return Coefficient(estimate, std_error, t, p, lower, upper, classical, df, scale)
+
+
+def coefficients_of(line: Estimate[float], model: Model, options: Options) -> Coefficients:
+    band, classical, distribution = model.band, classical_band(line), model.slope_distribution()
+    std_errors = band.slope_std_error, classical.slope_std_error
+    slope = coefficient(line.slope, options.null_slope, std_errors, distribution, options)
+    if not line.has_intercept:
         return Coefficients(None, slope)
-    origin = model.offset(ZERO)
-    std_errors = model.band().std_error(origin), classical.std_error(origin)
-    return Coefficients(
-        coefficient(line.intercept, options.null_intercept, *std_errors, origin), slope
-    )
+    origin = model.offset(0.0)
+    std_error = std_error_at(band, origin)
+    if std_error < resolution(band):
+        std_error = NAN
+    if model.adjustment:
+        distribution = (NAN, NAN) if math.isnan(std_error) else model.adjustment.at(origin)
+    std_errors = std_error, std_error_at(classical, origin)
+    null = options.null_intercept
+    return Coefficients(coefficient(line.intercept, null, std_errors, distribution, options), slope)
 
 
-def _goodness(reduced: Reduced, intercept: bool) -> tuple[Decomposition, Statistics]:
-    line, parameters = reduced.estimate, 2 + intercept
-    n, df, variance = real(line.n), choose(line.df > 0, real(line.df), NAN), error_variance(line)
-    ess = line.slope * line.sxx * line.slope
-    tss = ess + line.ssr
-    f, r_squared = ess / variance, ess / tss
-    correlation = reduced.correlation
+def _decomposition(line: Estimate[float]) -> Decomposition:
+    f = quotient(line.ess, line.error_variance)
+    ssr = NAN if line.unresolved else line.ssr
+    return Decomposition(line.tss, line.ess, ssr, line.has_intercept, f, p_value(sqrt(f), line.df))
+
+
+def _statistics(summary: Summary) -> Statistics:
+    line, correlation = summary.estimate, summary.correlation
+    n, df, parameters, r_squared = line.n, line.df or NAN, 2 + line.has_intercept, line.r_squared
+    ssr = NAN if line.unresolved else line.ssr
     if correlation is None:
-        correlation = choose(line.slope < 0, -(r_squared**0.5), r_squared**0.5)
-    deviance = n * (np.log(2 * math.pi * variance * df / n) + 1) - reduced.log_weight
-    ssr = choose(line.unresolved, NAN, line.ssr)
-    return Decomposition(tss, ess, ssr, intercept, f, p_value(f**0.5, df)), Statistics(
+        correlation = -sqrt(r_squared) if line.slope < 0 else sqrt(r_squared)
+    deviance = NAN
+    if line.error_variance > 0:
+        deviance = n * (math.log(2 * math.pi * ssr / n) + 1) - summary.log_weight
+    return Statistics(
         r_squared=r_squared,
-        adjusted_r_squared=r_squared - line.ssr / tss / df,
+        adjusted_r_squared=r_squared - quotient(line.ssr, line.tss) / df,
         correlation=correlation,
-        ser=(ssr / df) ** 0.5,
-        rmse=(ssr / line.total_weight) ** 0.5,
+        ser=sqrt(ssr / df),
+        rmse=sqrt(ssr / line.total_weight),
         log_likelihood=-deviance / 2,
         aic=deviance + 2 * parameters,
-        bic=deviance + parameters * np.log(n),
+        bic=deviance + parameters * math.log(n),
     )
 
 
-def exact_fit_concerns(line: Estimate) -> list[Concern]:
+def exact_fit_warnings(line: Estimate[float]) -> list[ResultWarning]:
     """Why the residuals say nothing, if they do not."""
-    if not anywhere(line.perfect):
+    if not line.perfect:
         return []
-    explained = line.constant_y | line.unresolved | (line.df == 0)
-    return [
-        Concern(WarningCode.NO_DEGREES_OF_FREEDOM, line.df == 0),
-        Concern(WarningCode.CONSTANT_Y, line.constant_y),
-        Concern(WarningCode.UNRESOLVED_RESIDUALS, line.unresolved),
-        Concern(WarningCode.PERFECT_FIT, line.perfect & ~explained),
-    ]
+    causes = {
+        WarningCode.NO_DEGREES_OF_FREEDOM: line.df == 0,
+        WarningCode.CONSTANT_Y: line.constant_y,
+        WarningCode.UNRESOLVED_RESIDUALS: line.unresolved,
+    }
+    codes = [code for code, found in causes.items() if found] or [WarningCode.PERFECT_FIT]
+    return list(map(warning, codes))
 
 
-def _concerns(
-    reduced: Reduced, coefficients: Coefficients, source: Source, options: Options
-) -> list[Concern]:
-    line, concerns = reduced.estimate, exact_fit_concerns(reduced.estimate)
-    margins = coefficients.slope.ci_upper - (coefficients.intercept or coefficients.slope).ci_lower
-    if anywhere(margins != margins) or anywhere(source.leverage_one.size > 0):
-        leverage_one = source.leverage_one.size > 0
-        degenerate = (margins != margins) & ~(line.perfect | leverage_one)
-        concerns += [
-            Concern(WarningCode.LEVERAGE_ONE, leverage_one, source.leverage_one.rows),
-            Concern(WarningCode.DEGENERATE_COVARIANCE, degenerate, source.pivotal.rows),
-        ]
-    if reduced.correlation is not None:
-        undefined = np.isnan(reduced.correlation) & ~line.constant_y
-        message = "x or y does not vary, so their correlation is undefined."
-        concerns.append(Concern(WarningCode.UNDEFINED, undefined, message=message))
-    return concerns + options.estimator.concerns(reduced.vcov)
+def _warnings(summary: Summary, coefficients: Coefficients) -> list[ResultWarning]:
+    line, warnings = summary.estimate, exact_fit_warnings(summary.estimate)
+    limits = coefficients.slope.ci_upper, (coefficients.intercept or coefficients.slope).ci_lower
+    if len(summary.leverage_one):
+        warnings.append(warning(WarningCode.LEVERAGE_ONE, np.sort(summary.leverage_one)))
+    elif math.isnan(sum(limits)) and not line.perfect:
+        warnings.append(warning(WarningCode.DEGENERATE_COVARIANCE, np.sort(summary.vcov.pivotal)))
+    if math.isnan(summary.correlation or 0) and not line.constant_y:
+        warnings.append(undefined("x or y does not vary, so their correlation is undefined."))
+    return [*warnings, *summary.vcov.warnings]
 
 
 def infer(
-    reduced: Reduced,
-    source: Source,
-    options: Options,
-    per_row: Callable[[Model], tuple[Array, Array]] | None = None,
-) -> Answer:
-    """The finished fit. `per_row` gives its predicted values and residuals, if it has them."""
-    line, vcov, confidence = reduced.estimate, reduced.vcov, options.confidence
-    model = model_of(reduced, source, confidence)
+    summary: Summary, specification: Specification, per_row: Sequence[Array | None] = (None, None)
+) -> Fit:
+    """The finished fit. `per_row` holds its predicted values and its residuals."""
+    line, vcov, options = summary.estimate, summary.vcov, specification.options
+    model = model_of(summary, specification)
     coefficients = coefficients_of(line, model, options)
-    concerns = _concerns(reduced, coefficients, source, options)
-    prediction = calibration = None
-    degeneracies: Degeneracies = []
-    if options.at is not None or options.at_times is not None:
-        at = new_x(model.x_axis, options.at, options.at_times, ("at", "at_times"))
-        prediction, more = bands(model, *at, None, confidence)
-        degeneracies.append((Degeneracy.OVERFLOW, np.isinf(prediction.predicted).any(axis=0)))
-        concerns += more
-    if options.at_y is not None:
-        at_y = measure(model.y_axis, "at_y", options.at_y)
-        calibration, more = invert(model, at_y, None, confidence)
-        concerns += more
-    if anywhere(source.dropped.size > 0):
-        dropped = source.dropped
-        concerns.append(Concern(WarningCode.ROWS_DROPPED, dropped.size > 0, dropped.rows))
+    warnings, prediction, calibration = _warnings(summary, coefficients), None, None
+    if specification.at is not None:
+        prediction = bands(model, *specification.at, None, options.confidence)
+        if np.isinf(prediction.predicted).any():
+            raise Refusal(ErrorCode.OUT_OF_RANGE, OVERFLOW, ("at",))
+        warnings += prediction.warnings
+    if specification.at_y is not None:
+        calibration = invert(model, specification.at_y, None, options.confidence)
+        warnings += calibration.warnings
+    if len(summary.dropped):
+        warnings.append(warning(WarningCode.ROWS_DROPPED, summary.dropped))
     inference = Inference(
-        reduced.covariance,
+        vcov.covariance,
         vcov.df,
-        confidence,
+        options.confidence,
         vcov.lags,
         vcov.parts,
         vcov.part_count,
@@ -269,19 +222,18 @@ def infer(
         options.null_intercept if options.intercept else None,
         options.alternative,
     )
-    predicted, residuals = per_row(model) if per_row else (None, None)
-    fit = Fit(
+    return Fit(
         line.n,
-        source.dropped.size,
-        equation(line, source.x, source.y, options.intercept),
+        len(summary.dropped),
+        equation(line, specification.x, specification.y),
         coefficients,
         inference,
-        *_goodness(reduced, options.intercept),
-        predicted,
-        residuals,
+        _decomposition(line),
+        _statistics(summary),
+        per_row[0],
+        per_row[1],
         prediction,
         calibration,
         model,
-        warnings_of(concerns, line.n),
+        warnings,
     )
-    return Answer(fit, concerns, degeneracies)

@@ -4,39 +4,35 @@ Three weighted points on a partition's own line have its count, means, Sxx and S
 fits those points, with the partitions as clusters, and each partition's own SSR is added after.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regline.estimation.axis import Axis
-from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import (
     EPSILON,
     NAN,
-    NO_ROWS,
-    ONE,
-    ZERO,
     Array,
     Flags,
     Indices,
-    anywhere,
-    choose,
     exact_gap,
     quietly,
-    real,
+    sqrt,
     two_sum,
 )
 from regline.estimation.core.band import classical_band
-from regline.estimation.core.checks import Degeneracies, Degeneracy, check_columns, refuse_first
-from regline.estimation.core.covariance import ESTIMATORS, Covariance, Dependence, Vcov
-from regline.estimation.core.jackknife import Adjustment
-from regline.estimation.core.layout import Layout, Parts
-from regline.estimation.core.ols import Estimate, Line, Regressor, correlation, fit_line
-from regline.estimation.errors import ErrorCode, invalid
+from regline.estimation.core.checks import constant_x, require_resolved, too_few_rows
+from regline.estimation.core.covariance import Covariance, PartKind, Vcov, jackknife_over
+from regline.estimation.core.line import Line, fit_line
+from regline.estimation.core.ols import Estimate, Regressor, correlation
+from regline.estimation.core.sums import ONE, Parts, total
+from regline.estimation.errors import ErrorCode, Refusal, invalid
 from regline.estimation.inputs import require_all, require_length
-from regline.estimation.methods.groups import GroupedFit, Grouping, compare, join, runs_of
-from regline.estimation.methods.inference import Marked, Reduced, Source, infer
+from regline.estimation.methods.grouping import Grouping
+from regline.estimation.methods.groups import GroupedFit, grouped_fit
+from regline.estimation.methods.inference import Specification, Summary, infer
 from regline.estimation.options import Options
 from regline.estimation.results import Fit
 from regline.estimation.sample import Labels
@@ -72,7 +68,6 @@ def _require_possible(parts: Moments) -> None:
     def require(valid: Flags, detail: str) -> None:
         require_all(valid | (parts.n == 0), "partitions", ErrorCode.INVALID_REQUEST, detail)
 
-    parts = Moments(*map(lazy.long, parts))
     require((parts.n > 0) & (parts.n % 1 == 0), "n must be a count of rows.")
     require(~np.isnan(sum(parts)), "A partition with rows needs all five moments.")
     # An engine's running means are rounded, and that error is in its sums.
@@ -91,165 +86,134 @@ def _require_possible(parts: Moments) -> None:
 class _Spread(NamedTuple):
     """One variable over all partitions."""
 
-    mean: Array
-    std: Array
-    rounding: Array
+    mean: float
+    std: float
+    rounding: float
     """The standard deviation that an engine's running mean could give a constant."""
 
     @classmethod
-    def of(cls, n: Array, means: Array, squares: Array, layout: Layout) -> "_Spread":
-        between = Regressor(means, n, True, layout)
-        std = ((between.sxx + layout.total(squares)) / between.total_weight) ** 0.5
-        return cls(between.pivot, std, EPSILON * abs(between.pivot) * layout.bounds(n)[1] / 4)
+    def of(cls, n: Array, means: Array, squares: Array) -> "_Spread":
+        between = Regressor(ONE, means, n, intercept=True)
+        std = sqrt((between.sxx + total(squares)) / between.total_weight)
+        return cls(between.pivot, std, EPSILON * abs(between.pivot) * float(n.max()) / 4)
 
-    def bounds(self, offset: float = 0.0) -> tuple[Array, Array]:
+    def bounds(self, offset: float = 0.0) -> tuple[float, float]:
         """Those of values that are spread evenly."""
-        return offset + self.mean - 3**0.5 * self.std, offset + self.mean + 3**0.5 * self.std
+        reach = math.sqrt(3) * self.std
+        return offset + self.mean - reach, offset + self.mean + reach
 
-    def noise(self) -> Array:
+    def noise(self) -> float:
         """The spread below which rounding could be all that there is."""
-        return 2 * np.maximum(self.rounding, EPSILON * abs(self.mean))
+        return 2 * max(self.rounding, EPSILON * abs(self.mean))
 
 
-def _line(
-    parts: Moments, x: Array, y: Array, intercept: bool, layout: Layout
-) -> tuple[Line, Array]:
-    """The line through the points of partitions whose means are x and y, and the SSR within."""
+def _line(parts: Moments, x: Array, y: Array, intercept: bool) -> Line[float] | None:
+    """The line through the points of partitions whose means are x and y, with their own SSR."""
     slope = np.where(parts.sxx > 0, parts.sxy / parts.sxx, 0.0)
     # A power of two keeps the points exact, and this one leaves the middle some weight.
     reach = np.ldexp(1.0 * (parts.sxx > 0), np.frexp(np.sqrt(2 * parts.sxx / parts.n))[1])
     outer = np.where(reach > 0, parts.sxx / reach / reach / 2, parts.n / 4)
     run = reach[:, None] * _POINTS
-    weights = np.column_stack([outer, parts.n - 2 * outer, outer])
-    points = (
-        (x[:, None] + run).ravel(),
-        (y[:, None] + slope[:, None] * run).ravel(),
-        weights.ravel(),
-    )
-    within = layout.total(np.maximum(parts.syy - slope * parts.sxy, 0))
-    x, y, weights = map(lazy.long, points)
-    return fit_line(x, y, weights, intercept, layout.resized(3 * layout.sizes)), within
+    x, y = (x[:, None] + run).ravel(), (y[:, None] + slope[:, None] * run).ravel()
+    line = fit_line(x, y, np.column_stack([outer, parts.n - 2 * outer, outer]).ravel(), intercept)
+    if line is None:
+        return None
+    line.estimate.n = int(total(parts.n))
+    line.estimate.ssr += total(np.maximum(parts.syy - slope * parts.sxy, 0))
+    return line
 
 
-def _moved(line: Estimate, x: tuple[Array, Array], y: tuple[Array, Array]) -> Estimate:
+def _moved(
+    line: Estimate[float], x: tuple[float, float], y: tuple[float, float]
+) -> Estimate[float]:
     """The line after an origin, in two parts, is added back to each variable."""
 
-    def added(origin: tuple[Array, Array], high: Array, low: Array) -> tuple[Array, Array]:
+    def added(origin: tuple[float, float], high: float, low: float) -> tuple[float, float]:
         high, lost = two_sum(origin[0], high)
         return two_sum(high, lost + low + origin[1])
 
     pivot, pivot_low = added(x, line.pivot, line.pivot_low)
     level, level_low = added(y, line.level, line.level_low)
     low_parts = level_low - line.slope * pivot_low - line.slope_low * pivot
-    intercept = exact_gap(pivot, level, ZERO, line.slope) + low_parts
-    return line._replace(
-        pivot=pivot, pivot_low=pivot_low, level=level, level_low=level_low, intercept=intercept
+    intercept = exact_gap(pivot, level, 0.0, line.slope) + low_parts
+    return replace(
+        line,
+        pivot=pivot,
+        pivot_low=pivot_low,
+        level=level,
+        level_low=level_low,
+        intercept=intercept,
     )
 
 
-def _is_robust(partitions: Indices, covariance: Covariance | None) -> Flags:
-    """Which samples get the jackknife, by how many partitions they have."""
-    enough = np.asarray(partitions)[()] >= ENOUGH_PARTITIONS
-    return enough if covariance is None else (enough | True) & (covariance is Covariance.JACKKNIFE)
+def _centred_line(parts: Moments, origin: Origin) -> Line[float] | None:
+    """Measured from a partition's means, the points keep the digits that the moments have."""
+    x0, y0 = parts.mean_x.item(0), parts.mean_y.item(0)
+    if (line := _line(parts, parts.mean_x - x0, parts.mean_y - y0, intercept=True)) is None:
+        return None
+    moved = _moved(line.estimate, two_sum(x0, origin.x_offset), two_sum(y0, origin.y_offset))
+    return replace(line, estimate=moved)
 
 
-def _vcov(line: Line, estimate: Estimate, robust: Flags, mixed: bool) -> Vcov:
-    """The jackknife over the partitions for the robust samples, and classical for the rest.
-
-    Where a request has both, all its samples get the jackknife's fields.
-    """
-    band = classical_band(estimate, line.regressor.has_intercept)
-    if not (mixed or anywhere(robust)):
-        return Vcov(band, estimate.df)
-    clusters = Parts.starting_at(line.regressor.layout.steps() % 3 == 0, line.regressor.layout)
-    line = line._replace(estimate=line.estimate._replace(ssr=estimate.ssr, df=estimate.df))
-    found = ESTIMATORS[Covariance.JACKKNIFE].vcov(line, Dependence(clusters))
-    if not mixed:
-        return found
-
-    def either(ours: list[Array], classical: list[Array]) -> list[Array]:
-        return [choose(robust, a, b) for a, b in zip(ours, classical, strict=True)]
-
-    assert found.adjustment is not None
-    # These polynomials give the classical scale and degrees of freedom at every x.
-    mean, share = [ONE, ZERO, ONE], 1 / real(estimate.df)
-    adjustment = Adjustment(
-        choose(robust, found.adjustment.centre, ZERO),
-        found.adjustment.unit,
-        either(found.adjustment.mean, mean),
-        either(found.adjustment.variance, [share, ZERO, 2 * share, ZERO, share]),
-    )
-    return found._replace(
-        band=type(band)(*either([*found.band], [*band])),
-        df=choose(robust, found.df, estimate.df),
-        adjustment=adjustment,
-        parts=choose(robust, found.parts, None),
-        part_count=choose(robust, found.part_count, None),
-    )
+def _resolved(line: Estimate[float], x: _Spread, y: _Spread, origin: Origin) -> Estimate[float]:
+    """The estimate with the bounds that moments suggest, and with what they leave of SSR."""
+    (x_min, x_max), (y_min, y_max) = x.bounds(origin.x_offset), y.bounds(origin.y_offset)
+    line = replace(line, x_min=x_min, x_max=x_max, y_min=y_min, y_max=y_max)
+    if line.constant_y or line.df == 0:
+        return replace(line, ssr=0.0, perfect=True)
+    rounding = line.has_intercept and sqrt(line.ssr / line.n) <= y.noise()
+    unresolved = rounding or line.ssr < _RESOLUTION * line.tss
+    return replace(line, perfect=unresolved, unresolved=unresolved)
 
 
-def _reduce(
-    parts: Moments,
-    layout: Layout,
+def _vcov(line: Line[float], positions: Indices, covariance: Covariance | None) -> Vcov:
+    count = len(positions)
+    if covariance is Covariance.CLASSICAL or (covariance is None and count < ENOUGH_PARTITIONS):
+        return Vcov(Covariance.CLASSICAL, classical_band(line.estimate), line.estimate.df)
+    if count < 2:
+        detail = "The jackknife needs two or more partitions that hold rows. Add a GROUP BY."
+        raise Refusal(ErrorCode.TOO_FEW_CLUSTERS, detail)
+    clusters = Parts.runs(np.arange(count).repeat(len(_POINTS)))
+    vcov = jackknife_over(line, clusters, PartKind.CLUSTERS)
+    return vcov._replace(pivotal=positions[np.unique(clusters.codes[vcov.pivotal])])
+
+
+def _summarise(
+    moments: Moments,
+    positions: Indices,
     origin: Origin,
     intercept: bool,
-    robust: Flags,
-    mixed: bool = False,
-) -> tuple[Reduced, Degeneracies]:
-    x = _Spread.of(parts.n, parts.mean_x, parts.sxx, layout)
-    y = _Spread.of(parts.n, parts.mean_y, parts.syy, layout)
-    flat = y.std <= y.rounding
-    if anywhere(flat):
-        level = np.where(layout.spread(flat), layout.spread(y.mean), parts.mean_y)
-        varies = layout.spread(~flat)
-        parts = parts._replace(mean_y=level, sxy=parts.sxy * varies, syy=parts.syy * varies)
-
-    # Measured from a partition's means, the points keep the digits that the moments have.
-    x0, y0 = parts.mean_x[layout.starts], parts.mean_y[layout.starts]
-    dx, dy = parts.mean_x - layout.spread(x0), parts.mean_y - layout.spread(y0)
-    line, within = _line(parts, dx, dy, True, layout)
-    estimate = _moved(line.estimate, two_sum(x0, origin.x_offset), two_sum(y0, origin.y_offset))
-    constant_x, r = x.std <= x.noise(), None
+    covariance: Covariance | None,
+) -> Summary:
+    """That of the partitions at some positions, all of which hold rows."""
+    parts = Moments(*(column[positions] for column in moments))
+    if total(parts.n) < 1 + intercept:
+        raise too_few_rows()
+    x, y = (
+        _Spread.of(parts.n, parts.mean_x, parts.sxx),
+        _Spread.of(parts.n, parts.mean_y, parts.syy),
+    )
+    mean_x, mean_y = x.mean + origin.x_offset, y.mean + origin.y_offset
+    require_resolved(*x.bounds(), *y.bounds())
+    require_resolved(mean_x, mean_x, mean_y, mean_y)
+    if y.std <= y.rounding:
+        zeros = np.zeros(len(positions))
+        parts = parts._replace(mean_y=zeros + y.mean, sxy=zeros, syy=zeros)
+    line, r = _centred_line(parts, origin) if x.std > x.noise() else None, None
     if not intercept:
-        r = choose(constant_x, NAN, correlation(estimate._replace(ssr=estimate.ssr + within)))
-        means = parts.mean_x + origin.x_offset, parts.mean_y + origin.y_offset
-        line, within = _line(parts, *means, False, layout)
-        estimate, constant_x = line.estimate, line.estimate.constant_x
-
-    n: Indices = layout.total(parts.n).astype(np.intp)
-    df, ssr = n - 1 - intercept, estimate.ssr + within
-    exact = estimate.constant_y | (df <= 0)
-    lost = ssr < _RESOLUTION * (ssr + estimate.slope * estimate.sxx * estimate.slope)
-    unresolved = (lost | (((ssr / n) ** 0.5 <= y.noise()) & intercept)) & ~exact
-    (x_min, x_max), (y_min, y_max) = x.bounds(origin.x_offset), y.bounds(origin.y_offset)
-    estimate = estimate._replace(
-        n=n, df=df, ssr=choose(exact, ZERO, ssr), perfect=exact | unresolved, unresolved=unresolved,
-        x_min=x_min, x_max=x_max, y_min=y_min, y_max=y_max,
-    )  # fmt: skip
-
-    kind = choose(robust, Covariance.JACKKNIFE, Covariance.CLASSICAL)
-    means_x, means_y = x.mean + origin.x_offset, y.mean + origin.y_offset
-    return Reduced(estimate, _vcov(line, estimate, robust, mixed), kind, correlation=r), [
-        (Degeneracy.TOO_FEW_ROWS, df < 0),
-        *check_columns(*x.bounds(), *y.bounds()),
-        *check_columns(means_x, means_x, means_y, means_y),
-        (Degeneracy.CONSTANT_X, constant_x),
-        (Degeneracy.TOO_FEW_PARTITIONS, robust & (layout.sizes < 2)),
-    ]
+        r = correlation(line.estimate) if line else NAN
+        line = _line(parts, parts.mean_x + origin.x_offset, parts.mean_y + origin.y_offset, False)
+    if line is None:
+        raise constant_x(intercept)
+    line = replace(line, estimate=_resolved(line.estimate, x, y, origin))
+    vcov = _vcov(line, positions, covariance)
+    return Summary(line.estimate, vcov, correlation=r, from_moments=True)
 
 
-def _pivotal(held: Indices, vcov: Vcov) -> Indices:
-    """The positions of the partitions that alone set a slope."""
-    return NO_ROWS if vcov.pivotal is None else held[vcov.pivotal[::3] // 3]
-
-
-def _checked(parts: Moments, options: Options, covariance: Covariance | None) -> Options:
+def _require_suited(parts: Moments, covariance: Covariance | None) -> None:
     if covariance not in (None, Covariance.CLASSICAL, Covariance.JACKKNIFE):
         raise invalid("covariance", "Moments give the covariance classical or jackknife only.")
     _require_possible(parts)
-    return replace(
-        options, covariance=Covariance.CLASSICAL
-    )  # neither has a concern of its own here
 
 
 @quietly
@@ -260,16 +224,10 @@ def fit_moments(
     covariance: Covariance | None = None,
 ) -> Fit:
     """`covariance` replaces the options' own, since its default depends on the moments."""
-    options, origin = _checked(parts, options, covariance), origin or Origin()
-    if not len(held := np.flatnonzero(parts.n)):
-        raise Degeneracy.TOO_FEW_ROWS.refusal()
-    filled = Moments(*(column[held] for column in parts))
-    layout = Layout(len(held))
-    robust = _is_robust(layout.sizes, covariance)
-    reduced, degeneracies = _reduce(filled, layout, origin, options.intercept, robust)
-    refuse_first(degeneracies)
-    pivotal = Marked.alone(_pivotal(held, reduced.vcov))
-    return infer(reduced, Source(origin.x, origin.y, has_rows=False, pivotal=pivotal), options).fit
+    _require_suited(parts, covariance)
+    origin = origin or Origin()
+    summary = _summarise(parts, np.flatnonzero(parts.n), origin, options.intercept, covariance)
+    return infer(summary, Specification(options, origin.x, origin.y))
 
 
 @quietly
@@ -281,22 +239,12 @@ def fit_grouped_moments(
     covariance: Covariance | None = None,
     reference: str | None = None,
 ) -> GroupedFit:
-    options, origin = _checked(parts, options, covariance), origin or Origin()
+    _require_suited(parts, covariance)
     require_length("groups", labels, len(parts.n), "partitions")
-    grouping = Grouping(labels)
-    all_held, whole = grouping.segments(np.flatnonzero(parts.n))
-    mixed = len(set(_is_robust(whole.sizes, covariance).tolist())) > 1
-    runs, lengths, alone = [], [], []
-    for groups, held, layout in runs_of(all_held, whole, rows_each=len(_POINTS)):
-        filled, robust = (
-            Moments(*(each[held] for each in parts)),
-            _is_robust(layout.sizes, covariance),
+    at, grouping = origin or Origin(), Grouping(labels, np.flatnonzero(parts.n))
+    summaries = grouping.answer(
+        lambda group: _summarise(
+            parts, grouping.counted.of(group), at, options.intercept, covariance
         )
-        reduced, degeneracies = _reduce(filled, layout, origin, options.intercept, robust, mixed)
-        grouping.fail_for(degeneracies, groups)
-        alone.append(_pivotal(held, reduced.vcov))
-        runs.append(reduced._replace(vcov=reduced.vcov._replace(pivotal=None)))
-        lengths.append(groups.stop - groups.start)
-    reduced, pivotal = join(runs, lengths), grouping.mark(np.concatenate(alone))
-    source = Source(origin.x, origin.y, has_rows=False, pivotal=pivotal)
-    return compare(grouping, infer(reduced, source, options), options, reference).result()
+    )
+    return grouped_fit(grouping, summaries, Specification(options, at.x, at.y), reference)

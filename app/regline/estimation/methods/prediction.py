@@ -1,25 +1,14 @@
 """What a model says at new values of x."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regline.estimation.axis import Axis, microseconds
-from regline.estimation.core.arithmetic import (
-    NAN,
-    ZERO,
-    Array,
-    Flags,
-    across,
-    anywhere,
-    choose,
-    quietly,
-    two_quotient,
-)
-from regline.estimation.core.checks import Degeneracy
+from regline.estimation.core.arithmetic import NAN, Array, Flags, quietly, two_quotient
+from regline.estimation.core.band import resolution, std_error_at
 from regline.estimation.core.student import critical_t
 from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.inputs import (
@@ -32,21 +21,11 @@ from regline.estimation.inputs import (
     require_in_range,
     require_length,
 )
-from regline.estimation.model import Model, opened
-from regline.estimation.records import (
-    Batch,
-    FlagList,
-    InJson,
-    Maybe,
-    MaybeList,
-    Number,
-    NumberList,
-    Record,
-    only_where,
-    sample_of,
-)
-from regline.estimation.warnings import Concern, ResultWarning, WarningCode, warnings_of
+from regline.estimation.model import Model, height, opened
+from regline.estimation.records import FlagList, Maybe, MaybeList, NumberList, Record
+from regline.estimation.warnings import ResultWarning, WarningCode, about, undefined, warning
 
+OVERFLOW = "A predicted value is too large for a double. Ask for values of x nearer the data."
 NO_INTERVAL = "The fit left the line's variance undefined, so there is no interval."
 TOO_WIDE = "A limit is too large for a double."
 
@@ -55,9 +34,9 @@ TOO_WIDE = "A limit is too large for a double."
 class Effect(Record):
     """The change in ŷ that goes with a change in x. Under a log, both are on its scale."""
 
-    change: Number
+    change: float
     """Δx."""
-    estimate: Number
+    estimate: float
     """slope·Δx."""
     std_error: Maybe
     """SE(slope)·|Δx|."""
@@ -88,7 +67,7 @@ class Prediction(Record):
     """ŷ + √(t²·s²/w + m²): the upper limit for a new observation, like `pi_lower`."""
     extrapolated: FlagList | None
     """Whether x lies outside the fitted range; null for a fit from moments."""
-    effects: Annotated[Sequence[Effect], InJson(list[Effect])]
+    effects: list[Effect]
     """One for each of `changes`."""
     warnings: list[ResultWarning]
     """Why figures are null or need care. Rows are positions among the new values."""
@@ -106,10 +85,10 @@ def measure(axis: Axis, name: str, values: ArrayLike) -> Array:
 
 def new_x(
     axis: Axis, x: ArrayLike | None, times: ArrayLike | None, names: tuple[str, str]
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array | float]:
     """Numbers or times on the line's scale, and the digits of a time that do not fit."""
     if times is None:
-        return measure(axis, names[0], () if x is None else x), ZERO
+        return measure(axis, names[0], () if x is None else x), 0.0
     if axis.unit is None:
         detail = (
             f"{names[1]} needs a fit whose x is a time. Fit times, or declare x to be one with "
@@ -117,7 +96,7 @@ def new_x(
         )
         raise invalid(names[1], detail)
     ticks = microseconds(as_instants(names[1], times))
-    require_all(ticks == ticks, names[1], ErrorCode.INVALID_REQUEST, "A time is needed here.")
+    require_all(~np.isnan(ticks), names[1], ErrorCode.INVALID_REQUEST, "A time is needed here.")
     return two_quotient(ticks, axis.unit.microseconds)
 
 
@@ -135,68 +114,74 @@ def new_weights(weights: ArrayLike | None, values: Array, name: str) -> Array | 
 
 def error_margin(model: Model, x: Array, weights: Array | None, confidence: float) -> Array:
     """t times the standard deviation of a new observation's error; NaN where that needs weights."""
-    margin = critical_t(model.df, confidence) * model.ser
+    margin = np.full(len(x), critical_t(float(model.df), confidence) * model.ser)
     if model.variance_power:
-        margin = margin * abs(model.x_axis.plain(x)) ** (model.variance_power / 2)
-    return choose(model.weighted, NAN, margin) if weights is None else margin / np.sqrt(weights)
+        margin *= abs(model.x_axis.plain(x)) ** (model.variance_power / 2)
+    if weights is None:
+        return np.full(len(x), NAN) if model.weighted else margin
+    margin /= np.sqrt(weights)
+    return margin
 
 
-def margin_factor(model: Model, dx: Array | None, confidence: float) -> Array:
-    """What turns the standard error at `dx` from the pivot, or the slope's, into its margin."""
-    scale, df = model.distribution(dx)
+def margin_factor(model: Model, dx: Array, confidence: float) -> Array | float:
+    """What turns the standard error at `dx` from the pivot into its margin."""
+    if model.adjustment is None:
+        return critical_t(float(model.df), confidence)
+    scale, df = model.adjustment.at(dx)
     return critical_t(df, confidence) / scale
 
 
-def extrapolation(model: Model, x: Array, what: str) -> tuple[Flags, Concern]:
-    outside = (x < model.x_min) | (x > model.x_max)
+def extrapolated(model: Model, x: Array) -> Flags:
+    return (x < model.x_min) | (x > model.x_max)
 
-    def message(index: int | None) -> str:
-        if model.time_unit is None:
-            return f"Some {what} of x lie outside the range that the line was fitted on."
-        first = sample_of(np.broadcast_to(x, outside.shape), index)[sample_of(outside, index)][0]
-        ends = sample_of(model.x_min, index), sample_of(model.x_max, index)
-        when, start, end = (model.x_axis.words(each, ends[1] - ends[0]) for each in (first, *ends))
-        return f"{when} lies outside the time that the line was fitted on, {start} to {end} UTC."
 
-    return outside, Concern.about(WarningCode.EXTRAPOLATION, outside, message)
+def extrapolation(model: Model, x: Array, what: str) -> list[ResultWarning]:
+    if not len(outside := extrapolated(model, x).nonzero()[0]):
+        return []
+    message = f"Some {what} of x lie outside the range that the line was fitted on."
+    if model.time_unit:
+        times, span = (x.item(outside[0]), model.x_min, model.x_max), model.x_max - model.x_min
+        when, start, end = (model.x_axis.words(time, span) for time in times)
+        message = f"{when} lies outside the time that the line was fitted on, {start} to {end} UTC."
+    return [warning(WarningCode.EXTRAPOLATION, outside, message)]
 
 
 def bands(
-    model: Model, x: Array, x_low: Array, weights: Array | None, confidence: float
-) -> tuple[Prediction, list[Concern]]:
-    """The prediction of one model or of many, without effects."""
-    x, x_low = across(x, model.slope), across(x_low, model.slope) if np.ndim(x_low) else x_low
-    height, dx, plain = model.height(x, x_low), model.offset(x) + x_low, model.y_axis.plain
-    std_error = model.band().std_error(dx)
+    model: Model, x: Array, x_low: Array | float, weights: Array | None, confidence: float
+) -> Prediction:
+    """The prediction without effects. `x_low` holds the digits of times that do not fit in x."""
+    line, dx, plain = height(model, x, x_low), model.offset(x) + x_low, model.y_axis.plain
+    std_error = std_error_at(model.band, dx)
+    std_error[std_error < resolution(model.band)] = NAN
     margin = margin_factor(model, dx, confidence) * std_error
-    wide = np.hypot(margin, error_margin(model, x, weights, confidence))
-    predicted, widest = plain(height), plain(height + np.fmax(wide, margin))
-    outside, extrapolated = extrapolation(model, x, "values")
-    has_new = np.logical_or(np.logical_not(model.weighted), weights is not None)
-    concerns = [
-        extrapolated,
-        Concern(WarningCode.WEIGHTS_NEEDED, ~has_new & (len(x) > 0)),
-        Concern.about(WarningCode.UNDEFINED, np.isnan(margin), NO_INTERVAL),
-        Concern.about(WarningCode.UNDEFINED, np.isinf(widest), TOO_WIDE),
-    ]
+    new_margin = np.hypot(margin, error_margin(model, x, weights, confidence))
+    needs_weights = model.weighted and weights is None
+
+    warnings = extrapolation(model, x, "values")
+    if needs_weights and len(x):
+        warnings.append(warning(WarningCode.WEIGHTS_NEEDED))
+    warnings += about(WarningCode.UNDEFINED, np.isnan(margin), NO_INTERVAL)
+    widest = plain(line + np.fmax(new_margin, margin))
+    warnings += about(WarningCode.UNDEFINED, np.isinf(widest), TOO_WIDE)
     return Prediction(
-        predicted=predicted,
-        std_error=std_error * predicted if model.y_transform else std_error,
-        ci_lower=plain(height - margin),
-        ci_upper=plain(height + margin),
-        pi_lower=only_where(has_new, plain(height - wide)),
-        pi_upper=only_where(has_new, plain(height + wide)),
-        extrapolated=outside if anywhere(model.x_min == model.x_min) else None,
+        predicted=plain(line),
+        std_error=std_error * plain(line) if model.y_transform else std_error,
+        ci_lower=plain(line - margin),
+        ci_upper=plain(line + margin),
+        pi_lower=None if needs_weights else plain(line - new_margin),
+        pi_upper=None if needs_weights else plain(line + new_margin),
+        extrapolated=None if math.isnan(model.x_min) else extrapolated(model, x),
         effects=[],
-        warnings=warnings_of(concerns, model.df),
-    ), concerns
+        warnings=warnings,
+    )
 
 
-def _effects(model: Model, changes: Array, confidence: float) -> Batch[Effect]:
+def _effects(model: Model, changes: Array, confidence: float) -> list[Effect]:
+    scale, df = model.slope_distribution()
     estimate, std_error = model.slope * changes, model.slope_std_error * abs(changes)
-    margin = margin_factor(model, None, confidence) * std_error
-    effects = Effect(changes, estimate, std_error, estimate - margin, estimate + margin)
-    return Batch(effects, len(changes))
+    margin = critical_t(df, confidence) * std_error / scale
+    columns = changes, estimate, std_error, estimate - margin, estimate + margin
+    return list(map(Effect, *(column.tolist() for column in columns)))
 
 
 @quietly
@@ -214,13 +199,11 @@ def predict(
     if x is not None and times is not None:
         raise invalid("times", "x and times both say where to predict. Send one of them.")
     at, at_low = new_x(model.x_axis, x, times, ("x", "times"))
-    prediction, concerns = bands(model, at, at_low, new_weights(weights, at, "x"), confidence)
-    if model.y_transform:
-        name = "x" if times is None else "times"
-        require_all(np.isfinite(prediction.predicted), name, *Degeneracy.OVERFLOW.value[:2])
+    prediction = bands(model, at, at_low, new_weights(weights, at, "x"), confidence)
+    name = "x" if times is None else "times"
+    require_all(np.isfinite(prediction.predicted), name, ErrorCode.OUT_OF_RANGE, OVERFLOW)
     if changes is None or not len(steps := measure(Axis("x"), "changes", changes)):
         return prediction
-    unexplained = np.isnan(model.slope_std_error) and not len(at)
-    concerns.append(Concern(WarningCode.UNDEFINED, bool(unexplained), message=NO_INTERVAL))
-    effects = _effects(model, steps, confidence)
-    return replace(prediction, effects=effects, warnings=warnings_of(concerns))
+    if math.isnan(model.slope_std_error) and not len(at):
+        prediction.warnings.append(undefined(NO_INTERVAL))
+    return replace(prediction, effects=_effects(model, steps, confidence))

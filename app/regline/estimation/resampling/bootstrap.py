@@ -1,19 +1,22 @@
 """The pairs bootstrap, with bias-corrected and accelerated (BCa) intervals."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from regline.estimation.core import lazy, series
-from regline.estimation.core.arithmetic import EPSILON, NAN, ZERO, Array, Indices, quietly
+from regline.estimation.core import series
+from regline.estimation.core.arithmetic import EPSILON, NAN, Array, Indices, quietly, sqrt
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.ols import Line, Regressor
+from regline.estimation.core.line import Line
+from regline.estimation.core.ols import Regressor, has_tiny_values
+from regline.estimation.core.sums import STACK
 from regline.estimation.diagnostics.description import mean_std, shape
 from regline.estimation.inputs import require_confidence, require_count
-from regline.estimation.methods.inference import exact_fit_concerns
+from regline.estimation.methods.inference import exact_fit_warnings
 from regline.estimation.options import Options
-from regline.estimation.records import Count, Maybe, Number, Record
+from regline.estimation.records import Maybe, Record
 from regline.estimation.resampling.draws import chunks, seeded
 from regline.estimation.sample import Sample
 from regline.estimation.warnings import (
@@ -21,7 +24,6 @@ from regline.estimation.warnings import (
     WarningCode,
     undefined,
     warning,
-    warnings_of,
 )
 
 REPLICATIONS = 9999
@@ -38,7 +40,7 @@ _TIE = 1e-10
 class BootstrapCoefficient(Record):
     """A coefficient's distribution over the resamples."""
 
-    estimate: Number
+    estimate: float
     """The least squares estimate from the whole sample."""
     bias: Maybe
     """The mean of the resampled estimates, less `estimate`."""
@@ -64,7 +66,7 @@ class BootstrapCoefficients(Record):
 class Bootstrap(Record):
     """The sampling distribution, estimated by resampling rows."""
 
-    n: Count
+    n: int
     """The rows in the fit, and in each resample."""
     n_dropped: int
     """The rows left out for a missing value."""
@@ -78,42 +80,28 @@ class Bootstrap(Record):
     """Why figures are null."""
 
 
-def _drawn(values: Array, rows: Indices) -> Array:
-    """The values in each of some draws, as `(n, draws)`; in a lone draw, as a column."""
-    if len(rows) == 1:
-        return lazy.held_if_roomy(values.take(rows[0]))
-    return np.asarray(values).take(rows, mode="wrap").T
-
-
-def _refit(line: Line, values: Array, rows: Indices) -> Array:
+def _refit(line: Line[float], values: Array, rows: Indices) -> Array:
     """The intercept and slope of the values on x, in each draw whose x varies: `(2, draws)`."""
-    on, y = line.regressor, _drawn(values, rows)
-    weights = None if on.weights is None else _drawn(on.weights, rows)
-    drawn = Regressor(_drawn(on.x, rows), weights, on.has_intercept)
+    on, y = line.regressor, values.take(rows).T
+    weights = None if on.weights is None else on.weights.take(rows).T
+    drawn = Regressor(STACK, on.x.take(rows).T, weights, on.has_intercept)
     level, slope = drawn.level_of(y), drawn.slope_of(y)
     # Centring twice leaves about ε² of a constant x, so only such draws need a closer look.
-    varies = np.atleast_1d(drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2)
-    if not varies.all():
-        varies[~varies] = np.ptp(np.reshape(drawn.x, (len(y), -1))[:, ~varies], axis=0) > 0
-    return np.reshape([level - slope * drawn.pivot, slope], (2, -1))[:, varies]
+    varies = drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2
+    varies[~varies] = np.ptp(drawn.x[:, ~varies], axis=0) > 0
+    return np.array([level - slope * drawn.pivot, slope])[:, varies]
 
 
-def _resample(line: Line, values: Array, replications: int, rng: np.random.Generator) -> Array:
-    n, draws, usable = len(line.y), np.empty((2, replications)), 0
+def _resample(
+    line: Line[float], values: Array, replications: int, rng: np.random.Generator
+) -> Array:
+    n = len(line.y)
     narrow = np.uint16 if n < 4096 else np.uint32  # fewer random bits are quicker to draw
-    values = lazy.held_if_roomy(values)
-    for count in chunks(n, replications):
-        rows = rng.integers(n, size=(count, n), dtype=narrow)
-        if isinstance(values, lazy.Lazy):  # which is read several times, and in order far quicker
-            rows.sort()
-        found = _refit(
-            line, values, rows.astype(np.intp) if count > 1 else rows.view(f"i{rows.itemsize}")
-        )
-        draws[:, usable : (usable := usable + found.shape[1])] = found
-    return draws[:, :usable]
+    rows = (rng.integers(n, size=(count, n), dtype=narrow) for count in chunks(n, replications))
+    return np.hstack([_refit(line, values, each.astype(np.intp)) for each in rows])
 
 
-def _bca(draws: Array, own: Array, jackknife: Array, tie: Array, confidence: float) -> Array:
+def _bca(draws: Array, own: float, jackknife: Array, tie: float, confidence: float) -> Array:
     """The limits, given the sample's `own` value; NaN where the adjustment breaks down."""
     below = np.mean(draws - own < -tie) + np.mean(abs(draws - own) <= tie) / 2
     median_bias = special.ndtri(below)
@@ -127,11 +115,11 @@ def _bca(draws: Array, own: Array, jackknife: Array, tie: Array, confidence: flo
 
 
 def _coefficient(
-    estimate: Array, origin: Array, draws: Array, jackknife: Array, tie: Array, confidence: float
+    estimate: float, origin: float, draws: Array, jackknife: Array, tie: float, confidence: float
 ) -> BootstrapCoefficient:
     if len(draws) < 2 or not np.ptp(draws) > tie:
         return BootstrapCoefficient(estimate, NAN, NAN, NAN, NAN)
-    lower, upper = origin + _bca(draws, estimate - origin, jackknife, tie, confidence)
+    lower, upper = (origin + _bca(draws, estimate - origin, jackknife, tie, confidence)).tolist()
     mean, std, _ = mean_std(draws)
     return BootstrapCoefficient(estimate, mean - (estimate - origin), std, lower, upper)
 
@@ -147,26 +135,28 @@ def bootstrap(
 ) -> Bootstrap:
     require_confidence(confidence)
     require_count("replications", replications, 2)
-    line = checked_line(sample, intercept)
+    rows = sample.rows()
+    line = checked_line(rows, intercept)
     estimate, unit = line.estimate, sample.x_scale
     rng, seed = seeded(seed)
     # Fitting the residuals gives each draw's difference from the estimate with all its digits.
     # But where one y dwarfs the rest, the draws without it are far nearer 0 than the estimate.
-    dwarfed = bool(estimate.dwarfed and estimate.ssr > _TIE * estimate.sxx * estimate.slope**2)
-    base = (ZERO, ZERO) if dwarfed else (estimate.intercept, estimate.slope * unit)
+    dwarfed = has_tiny_values(line.y, estimate.y_min, estimate.y_max)
+    dwarfed &= estimate.ssr > _TIE * estimate.ess
+    base = (0.0, 0.0) if dwarfed else (estimate.intercept, estimate.slope * unit)
     draws = _resample(line, line.y if dwarfed else line.residuals, replications, rng)
     discarded = replications - draws.shape[1]
-    warnings = warnings_of(exact_fit_concerns(estimate))
-    if len(line.pivotal()):
-        warnings.append(warning(WarningCode.LEVERAGE_ONE, sample.positions(line.pivotal())))
+    warnings = exact_fit_warnings(estimate)
+    if len(line.leverage_one()):
+        warnings.append(warning(WarningCode.LEVERAGE_ONE, rows.place(line.leverage_one())))
     if warnings:
         draws = draws[:, :0]
 
-    # Leaving a row out moves a coefficient by the row's pull on it times its deleted residual.
-    on_slope = line.on_slope * line.deleted_residuals
-    on_intercept = line.on_level * line.deleted_residuals - estimate.pivot * on_slope
-    tie = _TIE * (estimate.ssr / estimate.n / estimate.sxx) ** 0.5
-    reach = np.hypot(estimate.pivot, (estimate.sxx / estimate.total_weight) ** 0.5)
+    # Leaving a row out moves a coefficient by the row's contrast times its deleted residual.
+    on_slope = line.slope_contrast * line.deleted_residuals
+    on_intercept = line.level_contrast * line.deleted_residuals - estimate.pivot * on_slope
+    tie = _TIE * sqrt(estimate.ssr / estimate.n / estimate.sxx)
+    reach = math.hypot(estimate.pivot, line.x_unit)
     level = _coefficient(
         estimate.intercept, base[0], draws[0], on_intercept, tie * reach, confidence
     )

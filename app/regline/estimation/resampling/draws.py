@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regline.estimation.core import lazy
+from regline.estimation.core.arithmetic import BLOCK
 
 
 def seeded(seed: int | None) -> tuple[np.random.Generator, int]:
@@ -16,6 +16,6 @@ def seeded(seed: int | None) -> tuple[np.random.Generator, int]:
 
 def chunks(n: int, replications: int) -> Iterator[int]:
     """How many samples of n rows to draw at a time, so that memory does not grow."""
-    step = max(1, 2 * lazy.CACHE_CELLS // n)
+    step = max(1, 2 * BLOCK // n)
     for start in range(0, replications, step):
         yield min(step, replications - start)

@@ -1,12 +1,10 @@
 """Populations to draw from, in standard units: x and the errors have mean 0 and variance 1."""
 
-import copy
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from regline.estimation.core import lazy
 from regline.estimation.core.arithmetic import EPSILON, NAN, Array
 from regline.estimation.records import Choice
 
@@ -48,11 +46,9 @@ class Population:
         self.error_distribution = ErrorDistribution(self.error_distribution)
 
     def draw(self, rng: np.random.Generator, n: int, count: int) -> tuple[Array, Array]:
-        """Standardised x and errors of `count` samples, one after another."""
+        """Standardised x and errors of `count` samples, each of the shape `(n, count)`."""
         x, errors = (
-            self._series(rng, name, n, count).T.ravel()
-            if n <= lazy.LONG or count > 1
-            else self._long_series(rng, name, n)
+            _autoregress(self._standard(rng, name, (count, n)).T, self.autocorrelation)
             for name in (self.x_distribution, self.error_distribution)
         )
         if self.heteroskedastic:
@@ -60,26 +56,6 @@ class Population:
         if rho := self.correlation_with_x:
             errors = rho * x + math.sqrt(1 - rho * rho) * errors
         return x, errors
-
-    def _series(
-        self, rng: np.random.Generator, name: str, n: int, count: int, before: float | None = None
-    ) -> Array:
-        return _autoregress(self._standard(rng, name, (count, n)).T, self.autocorrelation, before)
-
-    def _long_series(self, rng: np.random.Generator, name: str, n: int) -> Array:
-        """One sample, of which each block is drawn again from its start whenever it is read."""
-        starts = []
-        before: float | None = None
-        for rows in lazy.spans(n):
-            starts.append((rng.bit_generator.state, size := rows.stop - rows.start, before))
-            before = self._series(rng, name, size, 1, before).item(-1)
-        again = copy.deepcopy(rng)
-
-        def block(number: int) -> Array:
-            again.bit_generator.state, size, before = starts[number]
-            return self._series(again, name, size, 1, before).ravel()
-
-        return lazy.held_if_roomy(lazy.from_blocks(n, block))
 
     def _standard(self, rng: np.random.Generator, name: str, size: tuple[int, int]) -> Array:
         match name:
@@ -101,7 +77,7 @@ class Population:
             return (w + 2) * ratio, w**4 + 2 * w**3 + 3 * w**2 - 3
         return 0.0, 1.8 if self.x_distribution is XDistribution.UNIFORM else 3.0
 
-    def asymptotic_std(self, n: int) -> tuple[Array, Array]:
+    def asymptotic_std(self, n: int) -> tuple[float, float]:
         """Of the intercept and of the slope; NaN where an assumption of the formulas is broken.
 
         With z for standardised x and m = mean/std, Var(H·u)/E(H²)² is Var((1 - m·z)·u).
@@ -111,19 +87,14 @@ class Population:
         third, fourth = self._x_shape() if self.heteroskedastic else (0.0, 1.0)
         m = self.x_mean / self.x_std
         return (
-            self.error_std * np.sqrt((1 - 2 * m * third + m * m * fourth) / n),
-            self.error_std / self.x_std * np.sqrt(fourth / n),
+            self.error_std * math.sqrt((1 - 2 * m * third + m * m * fourth) / n),
+            self.error_std / self.x_std * math.sqrt(fourth / n),
         )
 
 
-def _autoregress(shocks: Array, rho: float, before: float | None) -> Array:
-    """A stationary AR(1) series of variance 1, or the part of one that follows a value.
-
-    Each pass doubles the lags that it has summed.
-    """
-    if rho:
-        shocks[1 if before is None else 0 :] *= math.sqrt(1 - rho * rho)
-        shocks[0] += rho * (before or 0)
+def _autoregress(shocks: Array, rho: float) -> Array:
+    """A stationary AR(1) series of variance 1. Each pass doubles the lags that it has summed."""
+    shocks[1:] *= math.sqrt(1 - rho * rho)
     reach = 1
     while reach < len(shocks) and abs(rho) > EPSILON:
         shocks[reach:] += rho * shocks[:-reach]

@@ -5,15 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Array, quietly
-from regline.estimation.core.covariance import ESTIMATORS, Covariance, Dependence
-from regline.estimation.core.layout import Segments
-from regline.estimation.core.ols import fit_line
+from regline.estimation.core.adjustment import distribution_at, slope_distribution
+from regline.estimation.core.arithmetic import NAN, Array, Q, quietly
+from regline.estimation.core.band import std_error_at
+from regline.estimation.core.covariance import Covariance, row_band
+from regline.estimation.core.jackknife import over_rows, row_polynomials
+from regline.estimation.core.line import Line, fit_line, fit_stack
 from regline.estimation.core.student import critical_t
+from regline.estimation.core.sums import SHORT
 from regline.estimation.diagnostics.description import mean_std
+from regline.estimation.errors import invalid
 from regline.estimation.inputs import require_confidence, require_count
 from regline.estimation.options import Options
-from regline.estimation.records import Maybe, Number, Record
+from regline.estimation.records import Maybe, Record
 from regline.estimation.resampling.draws import chunks, seeded
 from regline.estimation.resampling.population import Population
 from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning
@@ -21,6 +25,8 @@ from regline.estimation.warnings import ResultWarning, WarningCode, undefined, w
 SIZES = (25, 100, 400)
 REPLICATIONS = 2000
 _BINS = 40
+_FAR = 1e-4
+"""The 1 − h below which closed forms lose more digits than a count of intervals can spare."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +64,11 @@ COVARIANCES = [Covariance(name) for name in Coverage.__annotations__]
 class SamplingDistribution(Record):
     """One coefficient's estimates over the samples."""
 
-    mean: Number
+    mean: float
     """Their mean."""
-    bias: Number
+    bias: float
     """Their mean less the true value."""
-    std: Number
+    std: float
     """Their standard deviation."""
     asymptotic_std: Maybe
     """The root of Var((X − μ)u) / (n·Var(X)²) for the slope, and of Var(H·u) / (n·E(H²)²) with
@@ -97,38 +103,61 @@ class Simulation(Record):
     """Why figures are null."""
 
 
-def _replicate(
-    x: Array, errors: Array, n: int, origin: float, confidence: float
-) -> tuple[Array, Array]:
-    """Each sample's two estimation errors, and how many intervals of each kind hold the truth.
+def _trial(
+    line: Line[Q], origin: float, distributions: list[tuple[Q, Q]], confidence: float
+) -> Array:
+    """For the intercept and the slope: the estimation error, then whether each interval holds.
 
-    Fitting the errors in place of y gives the estimation errors directly, whatever the true line.
+    The line is that of the errors in place of y, so the truth is 0 whatever the population's line.
+    `distributions` are the jackknife's, for the two coefficients.
     """
-    count = len(x) // n
-    line = fit_line(x, errors, None, True, Segments(np.full(count, n)) if count > 1 else None)
-    estimate, covered = line.estimate, []
+    estimate = line.estimate
     misses = np.array([estimate.intercept + estimate.slope * origin, estimate.slope])
-    dx = origin - estimate.pivot
-    for kind in COVARIANCES:
-        band, _, adjustment, *_ = ESTIMATORS[kind].vcov(line, Dependence(ordered=False))
-        margins = np.array([band.std_error(dx), band.slope_std_error])
-        if adjustment:
-            scales, dfs = np.array([adjustment.at(dx), adjustment.of_slope()]).swapaxes(0, 1)
-            margins *= critical_t(dfs, confidence) / scales
-        else:
-            margins *= critical_t(n - 2, confidence)
-        covered.append((abs(misses) <= margins).reshape(2, count).sum(axis=1))
-    return misses.reshape(2, count), np.transpose(covered)
+    adjusted = np.array([critical_t(df, confidence) / np.array(a) for a, df in distributions])
+    results = [misses]
+    for covariance in COVARIANCES:
+        band = row_band(covariance, line)
+        std_errors = np.array([std_error_at(band, origin - estimate.pivot), band.slope_std_error])
+        plain = critical_t(float(estimate.df), confidence)
+        factors = adjusted if covariance is Covariance.JACKKNIFE else plain
+        results.append(abs(misses) <= factors * std_errors)
+    return np.array(results)
+
+
+def _single_trial(x: Array, errors: Array, origin: float, confidence: float) -> Array:
+    if (line := fit_line(x, errors, None, intercept=True)) is None:
+        raise invalid("x", "A sample's x did not vary. Make its std smaller beside its mean.")
+    adjustment = over_rows(line).adjustment
+    of_slope = slope_distribution(adjustment.mean, adjustment.variance)
+    return _trial(line, origin, [adjustment.at(origin - line.estimate.pivot), of_slope], confidence)
+
+
+def _trials(x: Array, errors: Array, origin: float, confidence: float) -> Array:
+    """`_trial` of each sample of a stack. One that is long, or has a far row, is fitted alone."""
+    results = np.empty((1 + len(COVARIANCES), 2, x.shape[1]))
+    alone = np.ones(x.shape[1], bool)
+    if len(x) <= SHORT:
+        line = fit_stack(x, errors, None)
+        polynomials, dx = row_polynomials(line), origin - line.estimate.pivot
+        distributions = [
+            distribution_at(*polynomials, line.x_unit, dx),
+            slope_distribution(*polynomials),
+        ]
+        results = _trial(line, origin, distributions, confidence)
+        alone = ~(line.one_minus_h.min(axis=0) > _FAR) & (len(x) > 2)
+    for i in np.flatnonzero(alone):
+        results[..., i] = _single_trial(x[:, i], errors[:, i], origin, confidence)
+    return results
 
 
 def _distribution(
-    truth: float, misses: Array, asymptotic_std: Array, coverage: Array
+    truth: float, misses: Array, asymptotic_std: float, coverage: Array
 ) -> SamplingDistribution:
     bias, std = mean_std(misses)[:2]
     counts, edges = np.histogram(misses - bias, _BINS)
     histogram = Histogram((truth + bias + edges).tolist(), counts.tolist())
     return SamplingDistribution(
-        truth + bias, bias, std, asymptotic_std, histogram, Coverage(*coverage)
+        truth + bias, bias, std, asymptotic_std, histogram, Coverage(*coverage.tolist())
     )
 
 
@@ -138,13 +167,13 @@ def _at_size(
     origin = -population.x_mean / population.x_std
     misses, covered, done = np.empty((2, replications)), np.zeros((2, len(COVARIANCES))), 0
     for count in chunks(n, replications):
-        found = _replicate(*population.draw(rng, n, count), n, origin, confidence)
+        found = _trials(*population.draw(rng, n, count), origin, confidence)
         misses[:, done : (done := done + count)] = found[0] * population.error_std
-        covered += found[1]
+        covered += found[1:].sum(axis=-1).T
     misses[1] /= population.x_std
     coverage = covered / replications
     if n == 2:
-        coverage[:] = np.nan
+        coverage[:] = NAN
     truths = population.intercept, population.slope
     return SizeResult(
         n, *map(_distribution, truths, misses, population.asymptotic_std(n), coverage)
