@@ -42,6 +42,16 @@ def strays(n):
     return dumps(x=digits(n), y=np.where(digits(n) < 5, digits(n), 5))
 
 
+def failing_groups(groups, values):
+    """A short body whose reply has a refusal and a list of nulls for each group."""
+    ones = np.ones(groups, int)
+    return dumps(x=ones, y=ones, groups=np.arange(groups), at=digits(values))
+
+
+def mixed(first, rest, n):
+    return b'{"y":[1],"x":[%b%b]}' % (first, (b"," + rest) * (n - 1))
+
+
 def text(n, header="x,y", cells=2, **more):
     table = pl.DataFrame({str(i): digits(n) for i in range(cells)} | more)
     return f"{header}\n{table.write_csv(include_header=False)}".encode()
@@ -129,9 +139,29 @@ HUNGRIER = {
     "fit, cut short": ("/v1/fit", lambda n: rows(n)[:-9]),
     "fit, an unknown field": ("/v1/fit", lambda n: b'{"data":[' + b"{}," * (n - 1) + b"{}]}"),
     "fit, one huge item": ("/v1/fit", lambda n: b'{"y":[1],"x":[' + dumps(x=digits(n)) + b"]}"),
+    "fit, a number, then objects": ("/v1/fit", lambda n: mixed(b"1", b'{"x":1,"y":2}', n)),
+    "fit, a number, then lists": ("/v1/fit", lambda n: mixed(b"1", b"[[1.5]]", n)),
+    "fit, a list, then strings": ("/v1/fit", lambda n: mixed(b"[1]", b'"ab"', n)),
+    "fit, a string, then numbers": (
+        "/v1/fit",
+        lambda n: mixed(b'"a"', b"1e14", n).replace(b'"x"', b'"times"'),
+    ),
+    "fit, many keys": (
+        "/v1/fit",
+        lambda n: b'{"x":{%b"y":1}}' % b"".join(b'"%x":1.5,' % i for i in range(n)),
+    ),
+    "fit, wide labels": (
+        "/v1/fit",
+        lambda n: rows(n // 10, clusters=[f"\N{GRINNING FACE}{i:0200}" for i in range(n // 10)]),
+    ),
     "fit, at": ("/v1/fit", lambda n: dumps(x=[1, 2, 3], y=[1, 2, 3], at=digits(n))),
     "fit/groups, one group": ("/v1/fit/groups", lambda n: awkward(n, groups=[1] * n, **BRIEF)),
     "fit/groups, a group a row": ("/v1/fit/groups", lambda n: rows(n, groups=np.arange(n))),
+    "fit/groups, all failing, at": ("/v1/fit/groups", lambda n: failing_groups(n // 250, 200)),
+    "fit/groups, at_y": (
+        "/v1/fit/groups",
+        lambda n: rows(n // 50, groups=np.arange(n // 50) // 5, at_y=digits(50), time_unit="day"),
+    ),
     "fit/moments, empty": ("/v1/fit/moments", empty_partitions),
     "fit/ar1, in time": ("/v1/fit/ar1", lambda n: rows(n, time_unit="day", **BRIEF)),
     "predict, no intervals": ("/v1/predict", lambda n: dumps(model=EXACT_MODEL, x=digits(n))),

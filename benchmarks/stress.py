@@ -1,10 +1,11 @@
 """Heavy and careless callers, on loopback and bounded. Needs Linux, nginx and wrk.
 
-python -m benchmarks.stress [neighbours] [memory] [hungriest[:word]] [queues[:word]] [crowds]
-[refusals] [careless] [failover] [soak]
+python -m benchmarks.stress [neighbours] [memory] [hungriest[:word[:rows]]]
+[queues[:word]] [crowds] [refusals] [careless] [failover] [soak]
 """
 
 import gzip
+import json
 import re
 import socket
 import subprocess
@@ -19,7 +20,6 @@ from multiprocessing import Manager
 from pathlib import Path
 
 import httpx
-import polars as pl
 import psutil
 
 from benchmarks.harness import (
@@ -36,7 +36,7 @@ from benchmarks.harness import (
     row,
 )
 from benchmarks.hungry import CASES, HUNGRIER, WIDE, XY, empty_partitions, partitions, rows, text
-from regline.serving.pipeline import GZIP
+from regline.serving.limits import AT_ONCE
 from regline.settings import Settings
 from tests.service import REGLINE, ROOT, eventually, free_port, serve
 
@@ -56,8 +56,8 @@ def megabytes(service, field="VmRSS"):
 
 
 @contextmanager
-def warm(**options):
-    with serve("--no-access-log", **options) as service:
+def warm(access_log=False, **options):
+    with serve(access_log=access_log, **options) as service:
         post(service.port, "/v1/fit", SMALL)
         for path, body in (
             ("/v1/fit/csv" + XY, csv(20)),
@@ -167,19 +167,22 @@ def memory():
         row(name, figure(size), figure(seconds), figure(growth), f"{growth / size:.1f}")
 
 
-def hungriest(only=""):
-    """Each at a tenth of the limit on rows, and at the limit."""
-    heading("one-digit rows", "status", *(f"{n:,}: seconds, MB, allowed" for n in SIZES), "")
+def hungriest(only="", rows=None):
+    """Each at a tenth of the limit on rows, and at the limit. Fails if a peak was not reserved."""
+    sizes, uncovered = [int(rows)] if rows else SIZES, []
+    heading("request", "status", *(f"{n:,}: seconds, MB taken, MB reserved" for n in sizes), "")
     for name, (path, make) in (CASES | HUNGRIER).items():
         if only in name:
-            found = [growth(path, make(n)) for n in SIZES]
-            over = any(taken > allowed for _, _, taken, allowed in found)
+            found = [growth(path, make(n)) for n in sizes]
+            if any(taken > reserved for _, _, taken, reserved in found):
+                uncovered.append(name)
             cells = (", ".join(map(figure, each[1:])) for each in found)
-            row(name, found[-1][0], *cells, "OVER" * over)
+            row(name, found[-1][0], *cells, "OVER" * (name in uncovered))
+    assert not uncovered, uncovered
 
 
 def queues(only=""):
-    """More of each route's hungriest than the queue takes, by their bytes or by their work."""
+    """More of each route's hungriest than the queue takes, by their bytes or by their wait."""
     heading("at the limit on rows", "their answers", "slowest small fit, ms", "memory growth, MB")
     for name, (path, make) in CASES.items():
         if only in name:
@@ -188,18 +191,19 @@ def queues(only=""):
 
 
 def growth(path, body):
-    """The status, the seconds, the growth in megabytes, and that which the sizes allow."""
-    with warm() as service:
+    """The status, the seconds, and the megabytes that were taken and that were reserved.
+
+    What was taken includes the reply, since the worker would hold all of it for a slow reader.
+    The reservation is that of the log, with the body that the worker holds.
+    """
+    with warm(access_log=True) as service:
+        for process in service.family():
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # which resets the peak
         before = megabytes(service)
-        status, reply, seconds = post(service.port, path, body)
-        taken = megabytes(service, "VmHWM") - before
-    return status, seconds, taken, 10 * max(map(decompressed_size, (body, reply))) / 1e6 + 50
-
-
-def decompressed_size(content):
-    if content.startswith(b"PAR1"):
-        return max(len(content), pl.read_parquet(content).estimated_size())
-    return len(gzip.decompress(content) if content.startswith(GZIP) else content)
+        status, reply, seconds = post(service.port, path, body, {"x-request-id": "measured"})
+        taken = megabytes(service, "VmHWM") - before + len(reply) / 1e6
+        line = json.loads(eventually(lambda: re.search(r".*measured.*\n", service.log()))[0])
+    return status, seconds, taken, ((line["reserved_bytes"] or AT_ONCE) + len(body)) / 1e6
 
 
 def largest_at_once(service, path, make):

@@ -15,9 +15,8 @@ from starlette.exceptions import HTTPException
 
 from regline.api import openapi, operations, routes
 from regline.estimation.errors import Refusal
-from regline.serving.memory import reuse_freed_memory
-from regline.serving.monitoring import Observed
-from regline.serving.problems import problem_response
+from regline.serving.helper import reuse_freed_memory
+from regline.serving.monitoring import Observed, problem_response
 from regline.serving.service import Service
 from regline.settings import Settings
 
@@ -32,16 +31,16 @@ async def _page() -> FileResponse:
 def create_app(settings: Settings | None = None) -> FastAPI:
     """The service, for any ASGI server, or to mount in another application."""
     settings = settings or Settings.from_environment()
-    service = Service(settings)
+    service = Service(settings, handlers=routes.__name__)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         """What is only right where the process is the service's own."""
         reuse_freed_memory()
         gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
-        await service.admission.warm_up()
+        await service.pool.warm_up()
         yield
-        await service.admission.close()
+        await service.pool.close()
 
     app = FastAPIOffline(
         title="Regline",

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regline.api import routes
-from regline.formats.json import decoding, pieces
+from regline.formats.json import decoding
 from regline.formats.json.encoding import encode, encode_in_pieces
 from regline.serving import pipeline
-from regline.serving.cost import SHORT, Budget
-from regline.serving.replies import Reply
+from regline.serving.limits import SMALL, Reservation
+from regline.serving.problems import Reply
 from regline.settings import Settings
 
 TEXT = '{"x": [1, 2, 3], "y": [2, 4, 7.5], "x_name": "größe [m]"}'
@@ -90,6 +90,12 @@ def test_a_key_with_a_nul_is_an_unknown_field(post):
     assert problem["errors"][0]["pointer"] == "/x\0"
 
 
+@pytest.mark.parametrize("name", ["[", "{", "\\u005b", "\\u007B", "[["])
+def test_a_bracket_in_a_name_hides_no_nested_list(post, name):
+    body = f'{{"x_name": "{name}", "x": [1, [2], 3], "y": [1, 2, 4]}}'
+    assert post("/v1/fit", body, 422)["errors"][0]["pointer"] == "/x/1"
+
+
 def test_integers_beyond_64_bits_are_numbers(post):
     fit = post("/v1/fit", {"x": [10**20, 2 * 10**20, 3 * 10**20], "y": [1, 2, 4]})
     assert fit["coefficients"]["slope"]["estimate"] == 1.5e-20
@@ -127,9 +133,8 @@ bodies = st.fixed_dictionaries(
 
 
 def answer(body):
-    result = pipeline.answer(
-        pipeline.Job(routes.fit, b"", False, "test"), body, Budget(Settings(), SHORT)
-    )
+    job = pipeline.Job("/v1/fit", routes.fit, b"", False, "test")
+    result = pipeline.answer(job, body, Reservation(Settings(), job.route, SMALL))
     if isinstance(result, Reply):
         assert result.status in (400, 422)
         return result.body
@@ -142,18 +147,5 @@ def answer(body):
 def test_the_quick_parser_changes_no_answer_and_no_refusal(body):
     quick = answer(body)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "simdjson", None)
+        patch.setattr(decoding, "HAS_SIMDJSON", False)
         assert answer(body) == quick
-
-
-@settings(max_examples=500)
-@given(bodies, st.integers(0, 12), st.booleans(), st.sampled_from([None, 1]))
-def test_parsing_in_pieces_changes_no_answer_and_no_refusal(body, piece, quickly, indent):
-    text = json.dumps(body, indent=indent).encode()
-    whole = answer(text)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline, "SMALL_BYTES", 0)
-        patch.setattr(decoding, "decode_quickly", lambda _: None)
-        patch.setattr(decoding, "simdjson", decoding.simdjson if quickly else None)
-        patch.setattr(pieces, "PIECE_BYTES", piece)
-        assert answer(text) == whole

@@ -1,14 +1,15 @@
-"""Bodies of many short values, which are read and fitted in pieces."""
+"""Bodies of many short values, which a helper reads."""
 
 import json
+import sys
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
 
-from regline.api.schemas.lists import as_labels
-from regline.formats.json import pieces
+from benchmarks.hungry import CASES, HUNGRIER
+from benchmarks.stress import growth
 from regline.formats.tables import splitting
 from tests.oracles import close
 
@@ -54,31 +55,14 @@ def test_a_bad_value_is_named_by_its_place_in_the_whole_list(post, body, bad):
     ("end", "status", "words"),
     [
         (',"x":[1]}', 400, 'duplicate key "x"'),
-        ("", 400, "truncated"),
+        ("", 400, "EOF"),
         (",}", 400, "trailing comma"),
-        ("".join(f',"a{i}":1' for i in range(99)) + "}", 422, "over 100 fields"),
+        ("".join(f',"a{i}":1' for i in range(99)) + "}", 422, "no such field"),
     ],
     ids=["a field twice", "cut short", "a stray comma", "many fields"],
 )
 def test_what_is_wrong_with_the_body_is_said(post, body, end, status, words):
     assert words in post("/v1/fit", body[:-1] + end, status)["detail"]
-
-
-@pytest.mark.parametrize("size", [0, 3, 10])
-def test_no_list_is_cut_inside_an_item(monkeypatch, size):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", size)
-    items = [",", '",', "a\\", '","', "],", [1, [2, "],"]], {"a": {"b": 1}, "c": "},"}, None, 1] * 5
-    fields = pieces.decode(compact(items=items).encode(), lambda _: None)
-    assert [item for batch in fields["items"].batches() for item in batch] == items
-
-
-def test_many_labels_are_numbered_as_few_are():
-    given = np.random.default_rng(0).integers(60_000, size=150_000).tolist()
-    given[::7], given[-3] = map(str, given[::7]), ""
-    found = as_labels((given[i : i + 4096] for i in range(0, len(given), 4096)), "clusters")
-    assert list(found.keys) == list(dict.fromkeys(map(str, given)))
-    assert np.array(list(found.keys))[found.codes].tolist() == list(map(str, given))
-    assert found.keys[found.blank] == ""
 
 
 def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_it_is_cut(post):
@@ -87,3 +71,19 @@ def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_it_is_c
     for row in range(first_cut - 1, first_cut + 3):
         marked = [*lines[:row], "\ufeff1,2", *lines[row:]]
         assert post("/v1/fit/csv", "\n".join(["x,y", *marked]), 422)["line"] == row + 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fit, a cluster a row",
+        "fit, a number, then objects",
+        "fit/groups, all failing, at",
+        "table/rows, CSV",
+    ],
+)
+def test_the_reservation_covers_the_peak(name):
+    path, make = HUNGRIER.get(name) or CASES[name]
+    _, _, taken, reserved = growth(path, make(500_000))
+    assert 0 < taken <= reserved

@@ -1,27 +1,43 @@
 """The service under careless callers, signals and failures. Nothing here measures speed."""
 
+import asyncio
+import gzip
 import http.client
+import io
 import json
 import re
 import signal
 import socket
 import time
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 
 import httpx
+import polars as pl
 import psutil
 import pytest
 
+from regline.api.schemas.samples import FitRequest
+from regline.serving.limits import AT_ONCE, Reservation
+from regline.serving.pipeline import Job, answer
 from regline.serving.problems import internal_error
+from regline.serving.service import Service
+from regline.settings import Settings
 from tests.oracles import CALIFORNIA
 from tests.service import eventually, serve
 
 LINE = {"x": [1, 2, 3], "y": [1, 2, 4]}
 HEAVY = json.dumps(CALIFORNIA | {"replications": 5000})
-LONGEST = json.dumps(
-    CALIFORNIA | {"replications": 1_000_000, "x": CALIFORNIA["x"] * 2, "y": CALIFORNIA["y"] * 2}
-)
+LARGE = json.dumps(CALIFORNIA | {"replications": 200_000})
+"""Too many draws to count as small."""
 LONG = json.dumps({"x": list(range(300_000)), "y": [i % 7 for i in range(300_000)]})
+PADDED = json.dumps(LINE) + " " * 15_000_000
+"""Its length alone makes it large."""
+
+
+def parquet():
+    pl.DataFrame(LINE).write_parquet(file := io.BytesIO())
+    return file.getvalue()
 
 
 def begin(service, path, body):
@@ -47,39 +63,63 @@ def frozen_helper(service):
     return helper
 
 
-def test_the_queue_is_bounded_by_work_while_cheap_requests_pass():
-    with serve(helpers=1, queue_seconds=20) as service, ExitStack() as stack:
+def logged(service, route):
+    lines = [json.loads(line) for line in service.log().splitlines() if line.startswith("{")]
+    return [line for line in lines if line.get("route") == route]
+
+
+def test_the_reservation_alone_decides_between_the_loop_and_a_helper():
+    def rows(n):
+        return json.dumps({"x": list(range(n)), "y": [i % 7 for i in range(n)]})
+
+    at_once = [
+        ("/v1/fit", rows(10_000)),
+        ("/v1/fit", json.dumps({"times": ["2026-01-01", "2026-01-03"], "y": [1, 2]})),
+        ("/v1/fit/csv", "x,y\n1,2\n2,3\n"),
+        ("/v1/diagnose", rows(420)),
+    ]
+    by_helper = [
+        ("/v1/fit", rows(20_000)),
+        ("/v1/fit", json.dumps(LINE | {"at": [1] * 20_000})),
+        ("/v1/fit/csv", parquet()),
+        ("/v1/bootstrap", rows(5)),
+    ]
+    with serve() as service:
+        for count, (path, body) in enumerate(at_once + by_helper, 1):
+            assert service.client.post(path, content=body).status_code == 200
+            eventually(lambda count=count: service.log().count('"/v1/') == count)
+            reserved = logged(service, path)[-1]["reserved_bytes"]
+            assert reserved is None if count <= len(at_once) else reserved > AT_ONCE
+
+
+def test_small_requests_pass_while_large_ones_wait():
+    with serve(helpers=1) as service, ExitStack() as stack:
         helper = frozen_helper(service)
-        # One runs, and four wait with more than five seconds of work each.
-        for count in range(1, 6):
-            stack.enter_context(begin(service, "/v1/bootstrap", LONGEST))
+        for count in range(1, 4):
+            stack.enter_context(begin(service, "/v1/fit", PADDED))
             wait_for_heavy(service, count)
-        refused = service.client.post("/v1/bootstrap", content=LONGEST)
-        assert (refused.json()["code"], refused.headers["retry-after"]) == ("overloaded", "2")
         assert service.client.post("/v1/fit", json=LINE).status_code == 200
-        assert service.client.post("/v1/fit/csv", content="1,2\n2,3\n").status_code == 200
+        assert service.client.post("/v1/fit/csv", content=parquet()).status_code == 200
         assert service.client.post("/v1/plot", json=LINE).status_code == 200
-        assert service.client.post("/v1/fit", content=LONG).status_code == 200
         assert service.client.get("/healthz").status_code == 200
+        assert metric(service, "regline_heavy_requests") == 3
         assert helper.status() == psutil.STATUS_STOPPED
 
 
-def test_any_number_of_short_requests_may_wait():
+def test_any_number_of_small_requests_may_wait():
     with serve(helpers=1) as service, ExitStack() as stack:
         helper = frozen_helper(service)
         waiting = [stack.enter_context(begin(service, "/v1/bootstrap", HEAVY)) for _ in range(40)]
-        wait_for_heavy(service, 40)
         helper.resume()
         assert {each.getresponse().status for each in waiting} == {200}
 
 
-def test_a_request_found_to_be_long_gives_up_the_spare_helper_and_is_answered_later():
-    padded = json.dumps(CALIFORNIA | {"replications": 250_000}) + " " * 600_000
+def test_a_request_found_to_be_large_gives_up_the_spare_helper_and_is_answered_later():
     with serve(helpers=1) as service:
         helper = frozen_helper(service)
-        with begin(service, "/v1/bootstrap", LONGEST) as first:
+        with begin(service, "/v1/fit", PADDED) as first:
             wait_for_heavy(service, 1)
-            with begin(service, "/v1/bootstrap", padded) as second:
+            with begin(service, "/v1/bootstrap", LARGE) as second:
                 wait_for_heavy(service, 2)
                 assert service.client.post("/v1/plot", json=LINE).status_code == 200
                 assert metric(service, "regline_heavy_requests") == 2
@@ -88,20 +128,37 @@ def test_a_request_found_to_be_long_gives_up_the_spare_helper_and_is_answered_la
         assert not helper.is_running()
 
 
-def test_requests_that_do_not_fit_in_memory_together_take_turns():
-    groups = {"x": [1] * 1000, "y": [1] * 1000, "groups": list(range(1000))}
-    body = json.dumps(groups | {"at": [1] * 600})
-    with serve(max_working_bytes=250_000_000) as service:
+def test_requests_that_do_not_fit_in_memory_together_run_one_after_the_other():
+    with serve(max_working_bytes=100_000_000) as service:
         helper = frozen_helper(service)
-        with begin(service, "/v1/fit/groups", body) as first:
+        with begin(service, "/v1/fit", PADDED) as first:
             wait_for_heavy(service, 1)
-            with begin(service, "/v1/fit/groups", body) as second:
+            with begin(service, "/v1/fit", PADDED) as second:
                 wait_for_heavy(service, 2)
                 assert len(service.family()) == 2
                 helper.resume()
                 assert [first.getresponse().status, second.getresponse().status] == [200, 200]
+        groups = {"x": [1] * 1000, "y": [1] * 1000, "groups": list(range(1000))}
         refused = service.client.post("/v1/fit/groups", json=groups | {"at": [1] * 1000})
         assert "MAX_WORKING_BYTES" in refused.json()["detail"]
+
+
+def test_a_slow_reader_is_dropped_when_another_needs_its_memory():
+    with serve(stall_seconds=1) as service:
+        service.client.post("/v1/diagnose", content=LONG)
+        (line,) = eventually(lambda: logged(service, "/v1/diagnose"))
+    with (
+        serve(max_working_bytes=line["reserved_bytes"], stall_seconds=1) as service,
+        begin(service, "/v1/diagnose", LONG) as slow,
+        slow.getresponse() as reply,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        other = pool.submit(service.client.post, "/v1/diagnose", content=LONG)
+        with suppress(http.client.IncompleteRead, ConnectionError):
+            while not other.done() and reply.read(200_000):
+                time.sleep(0.1)
+        assert other.result().status_code == 200
+        assert logged(service, "/v1/diagnose")[0]["status"] == 499
 
 
 def test_a_slow_upload_is_dropped_when_another_needs_its_room():
@@ -118,28 +175,29 @@ def test_a_slow_upload_is_dropped_when_another_needs_its_room():
 
 
 def test_waiting_too_long_and_holding_too_much_are_503():
-    limits = {"max_body_bytes": len(LONG), "max_held_bytes": 1}
-    with serve(helpers=1, queue_seconds=0.2, **limits) as service:
+    with serve(helpers=1, queue_seconds=0.2, max_held_bytes=20_000_000) as service:
         helper = frozen_helper(service)
-        with begin(service, "/v1/fit", LONG):
+        with begin(service, "/v1/fit", PADDED):
             wait_for_heavy(service, 1)
-            assert service.client.post("/v1/bootstrap", content=HEAVY).status_code == 503
-            assert service.client.post("/v1/fit", content=LONG).status_code == 503
+            for path, body in (("/v1/bootstrap", LARGE), ("/v1/fit", LONG + " " * 2_000_000)):
+                refused = service.client.post(path, content=body)
+                assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
+            assert service.client.post("/v1/bootstrap", content=HEAVY).status_code == 200
         eventually(lambda: not helper.is_running())
-        assert service.client.post("/v1/fit", content=LONG).status_code == 200
+        assert service.client.post("/v1/fit", content=PADDED).status_code == 200
 
 
 def test_work_for_a_client_that_left_is_dropped():
     with serve(helpers=1) as service:
         helper = frozen_helper(service)
-        with begin(service, "/v1/bootstrap", HEAVY):
+        with begin(service, "/v1/fit", PADDED):
             wait_for_heavy(service, 1)
-            with begin(service, "/v1/bootstrap", HEAVY):
+            with begin(service, "/v1/fit", PADDED):
                 wait_for_heavy(service, 2)
             wait_for_heavy(service, 1)
             assert helper.is_running()
         eventually(lambda: not helper.is_running())
-        assert metric(service, 'regline_requests_total{route="/v1/bootstrap",status="499"}') == 2
+        assert metric(service, 'regline_requests_total{route="/v1/fit",status="499"}') == 2
         assert service.client.post("/v1/bootstrap", content=HEAVY).status_code == 200
 
 
@@ -157,13 +215,74 @@ def test_a_helper_that_dies_costs_one_request_and_reveals_nothing():
         assert metric(service, "regline_helper_restarts_total") == 1
 
 
-def test_a_binary_file_that_brings_down_its_helper_is_called_damaged():
+@pytest.mark.parametrize("body", [parquet(), gzip.compress(b"1,2\n2,3\n")], ids=["Parquet", "gzip"])
+def test_a_valid_file_is_not_blamed_for_the_death_of_its_helper(body):
     with serve(helpers=1) as service:
         helper = frozen_helper(service)
-        with begin(service, "/v1/fit/csv", b"PAR1" + bytes(99) + b"PAR1") as connection:
+        with begin(service, "/v1/fit/csv", body) as connection:
             wait_for_heavy(service, 1)
             helper.kill()
-            assert json.load(connection.getresponse())["code"] == "unreadable_table"
+            assert json.load(connection.getresponse())["code"] == "internal_error"
+
+
+def test_a_reply_that_is_cut_off_is_not_logged_or_counted_as_a_success():
+    body = json.dumps(LINE | {"at": [1.5] * 2_000_000})
+    with serve(helpers=1) as service:
+        with begin(service, "/v1/fit", body) as connection, connection.getresponse() as reply:
+            assert reply.status == 200
+            service.family()[1].kill()
+            with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+                reply.read()
+        with begin(service, "/v1/fit", body) as connection, connection.getresponse() as reply:
+            assert reply.status == 200
+        eventually(lambda: len(logged(service, "/v1/fit")) == 2)
+        assert [line["status"] for line in logged(service, "/v1/fit")] == [500, 499]
+        assert metric(service, 'regline_requests_total{route="/v1/fit",status="200"}') == 0
+
+
+def test_a_helper_has_its_workers_priority_and_stops_computing_when_that_is_killed():
+    endless = {"x": list(range(100_000)), "y": [1, 2] * 50_000, "replications": 1_000_000}
+    with serve(max_work=10**11) as service:
+        worker, helper = service.family()
+        assert helper.nice() == worker.nice()
+        with begin(service, "/v1/bootstrap", json.dumps(endless)):
+            eventually(lambda: helper.cpu_times().user > 2)
+            worker.kill()
+            try:
+                eventually(lambda: not helper.is_running() or helper.status() == "zombie", 10)
+            finally:
+                with suppress(psutil.NoSuchProcess):
+                    helper.kill()
+
+
+def test_a_panic_is_a_problem_like_any_other_failure(capsys):
+    def panics(request: FitRequest):
+        raise pl.exceptions.PanicException("salary 98765")
+
+    job = Job("/v1/fit", panics, b"", False, "id-1")
+    reply = answer(job, json.dumps(LINE).encode(), Reservation(Settings(), job.route, AT_ONCE))
+    assert (reply.status, json.loads(reply.body)["code"]) == (500, "internal_error")
+    assert "98765" not in capsys.readouterr().err
+
+
+def test_steps_that_hold_the_loop_wait_while_requests_arrive():
+    service, order = Service(Settings(), "regline.api.routes"), []
+
+    async def step():
+        await service.give_way()
+        order.append("step")
+
+    async def arrive():
+        for _ in range(5):
+            service.arrivals += 1
+            order.append("tiny")
+            await asyncio.sleep(0)
+
+    async def together():
+        await asyncio.gather(step(), step(), arrive())
+
+    asyncio.run(together())
+    assert order == ["tiny"] * 5 + ["step"] * 2
 
 
 def test_the_message_of_an_exception_is_neither_sent_nor_logged(capsys):
@@ -186,7 +305,7 @@ def test_stalled_clients_are_let_go():
             head.sendall(b"POST /v1/fit HTT")
             assert head.recv(100) == b""
         with begin(service, "/v1/diagnose", LONG) as reader:
-            eventually(lambda: "/v1/diagnose" in service.log())
+            assert eventually(lambda: logged(service, "/v1/diagnose"))[0]["status"] == 499
             with (
                 pytest.raises((http.client.IncompleteRead, ConnectionError)),
                 reader.getresponse() as reply,

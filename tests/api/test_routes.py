@@ -251,3 +251,12 @@ def test_degenerate_samples_give_null_only_with_a_reason(service, post, name, in
     if name in ("perfect", "all zero y"):
         assert not any(answers[2]["tests"].values())
         assert answers[3]["coefficients"]["slope"]["std_error"] is None
+
+
+def test_a_list_in_a_query_may_be_repeated_or_parted_by_commas(post):
+    file = "x,y\n1,2\n2,3\n3,7\n"
+    expected = post("/v1/fit", {"x": [1, 2, 3], "y": [2, 3, 7], "at": [10, 20, 30]})["prediction"]
+    for query in ("at=10,20,30", "at=10&at=20&at=30", "at=10,20&confidence=0.95&at=30"):
+        assert post(f"/v1/fit/csv?{query}", file)["prediction"] == expected
+    assert post("/v1/fit/csv?at=1&at=b", file, 422)["errors"][0]["pointer"] == "/at/1"
+    assert "sent twice" in post("/v1/fit/csv?x=x&x=y", file, 422)["detail"]

@@ -8,7 +8,7 @@ from regline.estimation.errors import Refusal
 from regline.estimation.records import Record
 from regline.serving import metrics
 from regline.serving.problems import ServiceCode
-from regline.serving.service import Service
+from regline.serving.service import Call
 
 router = APIRouter(tags=["operations"])
 
@@ -30,7 +30,7 @@ async def health() -> Health:
 @router.get("/readyz", operation_id="ready")
 async def ready(request: Request) -> Health:
     """Say whether to send the service more requests. From SIGTERM on, the answer is 503."""
-    service = Service.of(request.scope)
+    service = Call.of(request.scope).service
     service.listen_for_sigterm()
     if service.stopping:
         raise Refusal(ServiceCode.OVERLOADED, "The service is stopping. Use another replica.")

@@ -26,8 +26,9 @@ from regline.formats import frames
 from regline.formats import report as text_report
 from regline.formats.images import ImageFormat
 from regline.formats.tables.reading import CsvColumns, TableFormat
-from regline.serving.pipeline import Handler, Upload, costs_more
-from regline.serving.replies import Reply
+from regline.serving.limits import Size
+from regline.serving.pipeline import Handler, Upload
+from regline.serving.problems import Reply
 from regline.serving.route import GuardedRoute
 
 router = APIRouter(route_class=GuardedRoute, generate_unique_id_function=lambda route: route.name)
@@ -158,7 +159,9 @@ def fit_csv(file: File, query: Annotated[files.FitCsvQuery, Query()]) -> Fit:
 @router.post("/v1/sample/csv", tags=["files"], response_model=files.CsvSample)
 def sample_csv(file: File, query: Annotated[files.SampleCsvQuery, Query()]) -> dict[str, object]:
     """Read a file into a JSON sample, ready to pipe into another route."""
-    return uploads.sample_fields(uploads.read(file, query), query)
+    table = uploads.read(file, query)
+    file.reservation.for_work(Size(len(table.y)))
+    return uploads.sample_fields(table, query)
 
 
 @router.post("/v1/columns/csv", tags=["files"])
@@ -166,7 +169,7 @@ def columns_csv(file: File, query: Annotated[files.ReadingQuery, Query()]) -> Cs
     """List the columns and the first rows of a file, as the other file routes would find them."""
     from regline.formats.tables import reader
 
-    return reader.list_columns(file.content, query.reading(), uploads.allowance(file))
+    return reader.list_columns(file.content, query.reading(), file.reservation.for_table)
 
 
 _TABLES = [each.media_type for each in TableFormat]
@@ -198,7 +201,6 @@ def table_rows(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
 
 
 @post_for_bytes("/v1/report", "The report", "text/plain")
-@costs_more(samples.examined)
 def report(request: samples.FitRequest) -> Reply:
     """Write the whole analysis as plain text, for a terminal."""
     text = text_report.write(request.sample(), options_of(request))
@@ -206,7 +208,6 @@ def report(request: samples.FitRequest) -> Reply:
 
 
 @post_for_bytes("/v1/plot", "The image", *(each.media_type for each in ImageFormat))
-@costs_more(samples.examined)
 def plot(request: samples.FitRequest, query: Annotated[files.PlotQuery, Query()]) -> Reply:
     """Draw the fit, its residuals, their normal Q-Q plot, or each row's influence."""
     from regline.formats import plots

@@ -1,4 +1,4 @@
-"""From an uploaded file to a sample, within the request's budget, and back to the file's lines."""
+"""From an uploaded file to a sample, within its reservation, and back to the file's lines."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,39 +7,28 @@ import numpy as np
 
 from regline.api.schemas.fields import Missing
 from regline.api.schemas.files import FitCsvQuery, ReadingQuery, SampleCsvQuery, TableQuery
-from regline.api.schemas.samples import GroupsRequest, options_of, row_cost
+from regline.api.schemas.samples import options_of
 from regline.estimation.axis import microseconds
 from regline.estimation.errors import Refusal, invalid
 from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Sample
-from regline.formats.tables.reading import Allow, Table
-from regline.serving import cost
-from regline.serving.cost import Cost, Work
+from regline.formats.tables.reading import Table
+from regline.serving.limits import Size, require_short
 from regline.serving.pipeline import Upload
 
-_ROW_READ = Cost(300e-9, 30)
 _MOST_COLUMNS_ASKED = 100
-
-
-def allowance(file: Upload) -> Allow:
-    def allow(rows: int, size: int) -> None:
-        if size > file.budget.settings.max_body_bytes:
-            raise cost.too_many_bytes(file.budget.settings)
-        file.budget.allow_work(Work(rows, _ROW_READ.plus(Cost(2e-9, 3), size / max(rows, 1))))
-
-    return allow
 
 
 def read(file: Upload, query: ReadingQuery) -> Table:
     from regline.formats.tables import reader
 
-    table = reader.read(file.content, query.reading(), allowance(file))
+    table = reader.read(file.content, query.reading(), file.reservation.for_table)
     for name, length in (
         ("x_name", len(table.x_name)),
         ("y_name", len(table.y_name)),
         ("groups" if table.groups else "clusters", table.longest_label),
     ):
-        cost.require_short(name, length, file.budget.settings)
+        require_short(name, length, file.reservation.settings)
     return table
 
 
@@ -48,14 +37,13 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
     """The file's sample. A refusal of one of its rows is given the file's own line."""
     table = read(file, query)
     names = {"x_name": query.x_name or table.x_name, "y_name": query.y_name or table.y_name}
-    plain = GroupsRequest.ROW if table.groups else cost.ROW
-    each = row_cost(plain, query.model_fields_set | ({"times"} if table.time_unit else set()))
-    work = Work(
-        len(table.y),
-        each.plus(Cost(_ROW_READ.seconds)),
+    size = Size(
+        rows=len(table.y),
+        groups=len(table.groups.keys) if table.groups else 0,
+        predictions=query.count_asked(),
         texts={name: [text] for name, text in names.items()},
     )
-    file.budget.allow_work(query.asked(work, len(table.groups.keys) if table.groups else 0))
+    file.reservation.for_work(size)
     try:
         yield (
             table,

@@ -141,6 +141,7 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._in_body = False
         if not self.parser.should_upgrade():
+            self.cycle.scope["state"]["regline.arrived"] = True
             super().on_message_complete()
 
     def _refuse(self, refusal: Refusal) -> None:

@@ -3,39 +3,38 @@
 import asyncio
 import hashlib
 import hmac
-import importlib
 import sys
+from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
+from importlib import import_module
+from typing import TypeAlias
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from regline.estimation.errors import Refusal
-from regline.formats.errors import BodyCode
 from regline.formats.json.encoding import encode
-from regline.formats.tables.reading import TableFormat, format_of
-from regline.serving import cost, pipeline
-from regline.serving.cost import AT_ONCE, SMALL_BYTES, Budget, Cost, Costlier
-from regline.serving.helper import HelperDied
-from regline.serving.memory import return_freed_memory
-from regline.serving.outbox import Outbox
-from regline.serving.pipeline import GZIP, Handler, Job
-from regline.serving.problems import ServiceCode, problem
-from regline.serving.replies import JSON, Reply
-from regline.serving.service import Service
+from regline.serving import limits, pipeline
+from regline.serving.limits import AT_ONCE, TINY, NeedsMore, Reservation
+from regline.serving.pipeline import Handler, Job
+from regline.serving.pool import Claim
+from regline.serving.problems import JSON, Reply, ServiceCode, problem
+from regline.serving.service import Call
 from regline.settings import MIB
 
 _SLOWEST_UPLOAD = 16_384
 """Bytes a second. Without a floor, a byte now and then would hold memory for ever."""
+_READ_FREELY = MIB // 2
 _STREAMED = MIB
 """A longer reply is sent as it is written, and so has no Content-Length."""
-_WORTH_RETURNING = 64 * MIB
-_TIMES = b'times"'
 _READER = "regline.formats.tables.reader"
 
+_NextPart: TypeAlias = Callable[[], Awaitable[Reply | bytes | None]]
 
-def _require_token(header: bytes, keys: list[str]) -> None:
+
+def _position_of_key(header: bytes, keys: list[str]) -> int:
+    """Which of the keys the token is, from 1."""
     scheme, _, token = header.partition(b" ")
     # Digests have one length, and every key is compared, so that the time tells nothing.
     digest = hashlib.sha256(token.strip()).digest()
@@ -45,6 +44,7 @@ def _require_token(header: bytes, keys: list[str]) -> None:
         if header:
             detail = "The token is not one of this service's. Send Authorization: Bearer <token>."
         raise Refusal(ServiceCode.UNAUTHORIZED, detail)
+    return matches.index(True) + 1
 
 
 def _is_zipped(header: bytes) -> bool:
@@ -55,26 +55,28 @@ def _is_zipped(header: bytes) -> bool:
     return encoding.endswith(b"gzip")
 
 
-def _has_reader() -> bool:
+async def _load_reader(job: Job, body: bytes) -> None:
     """polars, which reads files and times, takes longer to import than the loop may be held."""
-    return hasattr(sys.modules.get(_READER), "read")
-
-
-def _may_be_binary(start: bytes) -> bool:
-    return start.startswith(GZIP) or format_of(start) is not TableFormat.CSV
+    loaded = hasattr(sys.modules.get(_READER), "read")
+    if not loaded and (pipeline.signature(job.handler).file or b'times"' in body):
+        await asyncio.to_thread(import_module, _READER)
 
 
 class Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self.receive, self.send = scope, receive, send
-        self.service = Service.of(scope)
-        self.settings = self.service.settings
+        self.call = Call.of(scope)
+        self.service, self.settings = self.call.service, self.call.service.settings
+        self.service.arrivals += 1
+        self.chunks: list[bytes] = []
         self.unread, self.started = True, False
-        self.outbox: Outbox | None = None
+        self.claim: Claim | None = None
 
-    async def serve(self, handler: Handler) -> None:
+    async def serve(self, route: str, handler: Handler) -> None:
         try:
-            await self._answer(handler)
+            job = self._read_head(route, handler)
+            await self._receive_body()
+            await self._answer(job)
         except Refusal as refusal:
             self._release()
             await self._send(problem(refusal))
@@ -89,61 +91,25 @@ class Exchange:
         finally:
             self._release()
 
-    def _hold(self, size: int) -> Outbox:
-        if self.outbox is None:
-            self.outbox = Outbox()
-            self.service.admission.outboxes.add(self.outbox)
-        self.outbox.body_bytes = size
-        if size > SMALL_BYTES:
-            self.service.admission.require_room()
-        return self.outbox
+    def _read_head(self, route: str, handler: Handler) -> Job:
+        headers = dict(self.scope["headers"])
+        if keys := self.settings.api_keys:
+            self.call.key = _position_of_key(headers.get(b"authorization", b""), keys)
+        zipped = b"content-encoding" in headers and _is_zipped(headers[b"content-encoding"])
+        limits.require_body(float(headers.get(b"content-length", 0)), self.settings)
+        return Job(route, handler, self.scope["query_string"], zipped, self.call.request_id)
+
+    def _hold(self) -> Claim:
+        """Count the body, which is about to be held while other requests run."""
+        self.claim = self.claim or Claim(self.chunks)
+        self.service.pool.hold(self.claim, self.call.body_bytes)
+        return self.claim
 
     def _release(self) -> None:
-        if self.outbox:
-            self.service.admission.outboxes.discard(self.outbox)
-            self.outbox.pieces.clear()  # now, and not when the collector finds this exchange
-            if self.outbox.reply_bytes > _WORTH_RETURNING:
-                return_freed_memory()
-
-    async def _answer(self, handler: Handler) -> None:
-        headers = dict(self.scope["headers"])
-        if self.settings.api_keys:
-            _require_token(headers.get(b"authorization", b""), self.settings.api_keys)
-        zipped = b"content-encoding" in headers and _is_zipped(headers[b"content-encoding"])
-        if float(headers.get(b"content-length", 0)) > self.settings.max_body_bytes:
-            raise cost.too_many_bytes(self.settings)
-        job = Job(handler, self.scope["query_string"], zipped, self.scope["regline.request_id"])
-        chunks, size = await self._receive_body()
-        takes = pipeline.signature(handler)
-        estimate = cost.of_size(size, takes.least_seconds)
-        if size <= SMALL_BYTES and estimate.within(AT_ONCE):
-            body = b"".join(chunks)
-            if estimate.within(cost.TINY) and _TIMES in body:
-                estimate = cost.TRIVIAL  # reading dates takes that long, however few they are
-            if not _has_reader() and (takes.file or zipped or _TIMES in body):
-                await asyncio.to_thread(importlib.import_module, _READER)
-            turns = self.service.admission.turns
-            outcome = await turns.take(estimate, partial(self._try, job, body))
-            if isinstance(outcome, Reply):
-                return await self._send(outcome)
-            estimate = outcome
-        binary = takes.file and size > 0 and _may_be_binary(chunks[0])  # before they are freed
-        try:
-            await self._answer_in_a_helper(job, chunks, estimate, self._hold(size))
-        except HelperDied:
-            if self.started or not binary:
-                raise
-            detail = "The Parquet or Arrow file is damaged: reading it failed. Write it again."
-            raise Refusal(BodyCode.UNREADABLE_TABLE, detail) from None
-        return None
-
-    def _try(self, job: Job, body: bytes, granted: Cost) -> Reply | Cost:
-        """The reply, made on the event loop; or the cost, if that turns out to be more."""
-        try:
-            result = pipeline.answer(job, body, Budget(self.settings, granted))
-        except Costlier as costlier:
-            return costlier.cost
-        return result if isinstance(result, Reply) else Reply(JSON, encode(result))
+        self.chunks.clear()
+        if self.claim:
+            self.service.pool.release(self.claim)
+            self.claim = None
 
     async def _next_chunk(self) -> bytes:
         message = await self.receive()
@@ -153,65 +119,107 @@ class Exchange:
         chunk: bytes = message.get("body", b"")
         return chunk
 
-    async def _receive_body(self) -> tuple[list[bytes], int]:
-        now, patience = asyncio.get_running_loop().time, self.settings.stall_seconds
-        chunks, size, deadline = [], 0, now() + patience
+    def _keep(self, chunk: bytes) -> None:
+        self.chunks.append(chunk)
+        self.call.body_bytes += len(chunk)
+        limits.require_body(self.call.body_bytes, self.settings)
+
+    async def _receive_body(self) -> None:
+        if "regline.arrived" in self.scope.get("state", ()):  # whole, so it needs no timer
+            return self._keep(await self._next_chunk())
         try:
-            async with asyncio.timeout_at(deadline) as limit:
-                while self.unread:
-                    chunks.append(chunk := await self._next_chunk())
-                    if (size := size + len(chunk)) > self.settings.max_body_bytes:
-                        raise cost.too_many_bytes(self.settings)
-                    if self.unread:
-                        deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)
-                        limit.reschedule(deadline)
-                        self._hold(size).transfer = limit
-                        await self.service.admission.turns.before_reading_on()
+            async with asyncio.timeout(self.settings.stall_seconds) as stall:
+                self._keep(await self._next_chunk())
+                if self.unread:
+                    await self._receive_rest(stall)
         except TimeoutError:
             detail = "The body stopped arriving, or arrived too slowly. Send it again."
             raise Refusal(ServiceCode.TIMEOUT, detail) from None
-        finally:
-            if self.outbox:
-                self.outbox.transfer = None
-        return chunks, size
 
-    async def _answer_in_a_helper(
-        self, job: Job, chunks: list[bytes], estimate: Cost, outbox: Outbox
-    ) -> None:
+    async def _receive_rest(self, stall: asyncio.Timeout) -> None:
+        """Each chunk earns the client more time, but never more than it began with."""
+        now, patience = asyncio.get_running_loop().time, self.settings.stall_seconds
+        deadline = now() + patience
+        async with self.service.pool.transfer(self._hold()):
+            while self.unread:
+                if self.call.body_bytes > _READ_FREELY:
+                    await self.service.give_way()
+                self._keep(chunk := await self._next_chunk())
+                self._hold()
+                deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)
+                stall.reschedule(deadline)
+
+    async def _answer(self, job: Job) -> None:
+        """At once if the reservation stays within `AT_ONCE`, and otherwise by a helper."""
+        needed = limits.to_start(self.settings, job.route, self.call.body_bytes)
+        for most in (TINY, AT_ONCE):
+            if needed > most:
+                continue
+            body = b"".join(self.chunks)
+            if most > TINY:
+                await _load_reader(job, body)
+                await self.service.give_way()
+            try:
+                return await self._send(self._answer_at_once(job, body, most))
+            except NeedsMore as more:
+                needed = more.needed
+        claim = self._hold()
+        claim.needed = needed
+        return await self._answer_by_helper(job, claim)
+
+    def _answer_at_once(self, job: Job, body: bytes, most: int) -> Reply:
+        reservation = Reservation(self.settings, job.route, most)
+        result = pipeline.answer(job, body, reservation)
+        return result if isinstance(result, Reply) else Reply(JSON, encode(result))
+
+    async def _answer_by_helper(self, job: Job, claim: Claim) -> None:
         """Send the reply as it comes, but drop the work, begun or not, if the client leaves."""
         # With the body read, the next message can only be the disconnect.
         left = asyncio.ensure_future(self.receive())
-        work = asyncio.ensure_future(self.service.admission.answer(job, chunks, estimate, outbox))
+        work = asyncio.ensure_future(self.service.pool.answer(job, claim))
         for task in (left, work):
-            task.add_done_callback(lambda _: outbox.changed.set())
+            task.add_done_callback(lambda _: claim.parts.put_nowait(None))
 
-        async def wait_for(size: float) -> None:
-            while not work.done() and outbox.reply_bytes < size and not left.done():
-                outbox.changed.clear()
-                await outbox.changed.wait()
+        async def next_part() -> Reply | bytes | None:
+            part = await claim.parts.get()
             if left.done():
                 raise ClientDisconnect
-            if work.done():
-                work.result()
+            return work.result() if part is None else part
 
         try:
-            await wait_for(_STREAMED if self.scope["http_version"] != "1.0" else float("inf"))
-            assert outbox.reply
-            await self._start(outbox.reply, outbox.reply_bytes if work.done() else None)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None) as outbox.transfer:
-                    while outbox.pieces or not work.done():
-                        if outbox.pieces:
-                            await self._write(outbox.take(), more=True)
-                            await asyncio.sleep(0)  # or a quick reader would keep the loop
-                        await wait_for(1)
-                work.result()
-                await self._write(b"")
+            await self._relay(claim, next_part)
+            if left.done():
+                raise ClientDisconnect
+            await self._write(b"")
         finally:
-            outbox.transfer = None
-            chunks.clear()
+            self.call.reserved_bytes = claim.needed
             left.cancel()
             work.cancel()
+
+    async def _relay(self, claim: Claim, next_part: _NextPart) -> None:
+        """Pass on all of a reply's body, from the helper to the client."""
+        reply, pieces = await next_part(), deque[bytes]()
+        assert isinstance(reply, Reply)
+
+        async def fetch() -> bool:
+            if isinstance(piece := await next_part(), bytes):
+                pieces.append(piece)
+            return piece is not None
+
+        can_stream = self.scope["http_version"] != "1.0"
+        while (more := await fetch()) and not (can_stream and claim.unsent_bytes > _STREAMED):
+            pass
+        await self._start(reply, None if more else claim.unsent_bytes)
+        try:
+            async with self.service.pool.transfer(claim):
+                while pieces:
+                    await self._write(piece := pieces.popleft(), more=True)
+                    claim.unsent_bytes -= len(piece)
+                    await asyncio.sleep(0)  # or a quick reader would keep the loop
+                    more = more and await fetch()
+                await self._write(b"", more=True)  # which waits for the client to take the rest
+        except TimeoutError:
+            raise ClientDisconnect from None
 
     async def _start(self, reply: Reply, length: int | None) -> None:
         headers = [(b"content-type", reply.media_type.encode()), *reply.headers]
@@ -219,7 +227,7 @@ class Exchange:
             headers.append((b"content-length", b"%d" % length))
         if self.unread:
             headers.append((b"connection", b"close"))
-        self.started, self.scope["regline.problem"] = True, reply.code
+        self.started, self.call.code = True, reply.code
         await self.send({"type": "http.response.start", "status": reply.status, "headers": headers})
 
     async def _write(self, piece: bytes, *, more: bool = False) -> None:

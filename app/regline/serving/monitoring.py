@@ -1,17 +1,24 @@
-"""Each request's id and its one log line, which holds nothing that a user sent."""
+"""Each request's id and its one log line, which holds nothing that a user sent, and the problems
+that arise outside a guarded route."""
 
+import asyncio
 import random
 import re
 import sys
 import time
+from collections.abc import Awaitable
 from datetime import UTC, datetime
 
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from regline.estimation.errors import Refusal
 from regline.formats.json.encoding import encode
 from regline.serving.metrics import count_request
-from regline.serving.problems import as_response, internal_error
-from regline.serving.service import Service
+from regline.serving.problems import Reply, ServiceCode, internal_error, problem
+from regline.serving.service import Call, Service
 
 _CLIENT_LEFT = 499
 _SAFE_ID = re.compile(rb"[\w.:-]{1,64}")
@@ -25,6 +32,25 @@ def _request_id(scope: Scope) -> str:
     return f"{random.getrandbits(64):016x}"
 
 
+def _as_response(reply: Reply, scope: Scope) -> Response:
+    Call.of(scope).code = reply.code
+    headers = {name.decode(): value.decode() for name, value in reply.headers}
+    return Response(reply.body, reply.status, headers, reply.media_type)
+
+
+async def problem_response(request: Request, error: Exception) -> Response:
+    """For what is raised by the router, or by a GET."""
+    refusal = Refusal(ServiceCode.NOT_FOUND, "There is no such path. /docs lists them.")
+    if isinstance(error, Refusal):
+        refusal = error
+    elif isinstance(error, HTTPException) and error.status_code == 405:
+        detail = "This path does not take that method. See the Allow header, or /docs."
+        refusal = Refusal(ServiceCode.METHOD_NOT_ALLOWED, detail)
+    response = _as_response(problem(refusal), request.scope)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response
+
+
 class Observed:
     """Middleware that gives each request its id, service and prefix, and counts and logs it."""
 
@@ -35,27 +61,35 @@ class Observed:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        started, status = time.perf_counter(), _CLIENT_LEFT
-        request_id = scope["regline.request_id"] = _request_id(scope)
-        scope["regline.service"] = self.service
+        started, status, reply_bytes, whole = time.perf_counter(), 0, 0, False
+        call = scope["regline.call"] = Call(self.service, _request_id(scope))
         if self.prefix and not scope.get("root_path"):  # the server or a mount knows better
             self._add_prefix(scope)
 
-        async def send_with_id(message: Message) -> None:
-            nonlocal status
+        def send_and_note(message: Message) -> Awaitable[None]:
+            nonlocal status, reply_bytes, whole
             if message["type"] == "http.response.start":
-                status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
-            await send(message)
+                status, named = message["status"], (b"x-request-id", call.request_id.encode())
+                message["headers"] = [*message["headers"], named]
+            else:
+                reply_bytes += len(message.get("body", b""))
+                whole = not message.get("more_body")
+            return send(message)
 
+        cut_short = _CLIENT_LEFT
         try:
-            await self.app(scope, receive, send_with_id)
+            await self.app(scope, receive, send_and_note)
+        except asyncio.CancelledError:
+            cut_short = 503 if self.service.stopping else _CLIENT_LEFT
+            raise
         except Exception as error:
-            reply = internal_error(error, request_id)
-            if status == _CLIENT_LEFT:
-                await as_response(reply, scope)(scope, receive, send_with_id)
+            cut_short = 500
+            response = _as_response(internal_error(error, call.request_id), scope)
+            if not status:
+                await response(scope, receive, send_and_note)
         finally:
-            self._record(scope, status, time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            self._record(scope, status if whole else cut_short, reply_bytes, seconds)
         return None
 
     def _add_prefix(self, scope: Scope) -> None:
@@ -64,19 +98,24 @@ class Observed:
         if not scope["path"].startswith(self.prefix + "/"):
             scope["path"] = self.prefix + scope["path"]
 
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+    def _record(self, scope: Scope, status: int, reply_bytes: int, seconds: float) -> None:
         # The route's own pattern, never the path that was asked for: labels stay bounded.
         route = getattr(scope.get("route"), "path", "other")
         count_request(route, status, seconds)
         if self.service.settings.access_log:
+            call = Call.of(scope)
             entry = {
                 "time": datetime.now(UTC),
-                "request_id": scope["regline.request_id"],
+                "request_id": call.request_id,
                 "method": scope["method"] if scope["method"] in _METHODS else "other",
                 "route": route,
                 "status": status,
-                "code": scope.get("regline.problem"),
+                "code": call.code,
                 "milliseconds": round(1000 * seconds, 3),
+                "key": call.key,
+                "body_bytes": call.body_bytes,
+                "reply_bytes": reply_bytes,
+                "reserved_bytes": call.reserved_bytes,
             }
             sys.stdout.write(encode(entry).decode() + "\n")
             sys.stdout.flush()

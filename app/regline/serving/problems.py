@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 problem document."""
+"""A reply whose bytes are chosen, and every error as one: an RFC 9457 problem document."""
 
 import sys
 import traceback
@@ -6,18 +6,22 @@ from dataclasses import dataclass
 from enum import StrEnum
 from http import HTTPStatus
 
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.types import Scope
-
 from regline.estimation.errors import MAX_PLACES_NAMED, Cure, ErrorCode, Location, Refusal
 from regline.estimation.records import Record
 from regline.formats.errors import BodyCode
 from regline.formats.json.encoding import encode
-from regline.serving.replies import Reply
 
-MEDIA_TYPE = "application/problem+json"
+JSON, MEDIA_TYPE = "application/json", "application/problem+json"
+
+
+@dataclass(slots=True)
+class Reply:
+    media_type: str
+    body: bytes = b""
+    status: int = 200
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    code: str | None = None
+    """That of a problem, for the log."""
 
 
 class ServiceCode(StrEnum):
@@ -113,22 +117,3 @@ def internal_error(error: BaseException, request_id: str) -> Reply:
     print(encode(entry).decode(), file=sys.stderr, flush=True)
     detail = "The service failed. Quote the X-Request-ID header to whoever runs it."
     return problem(Refusal(ServiceCode.INTERNAL_ERROR, detail))
-
-
-def as_response(reply: Reply, scope: Scope) -> Response:
-    scope["regline.problem"] = reply.code
-    headers = {name.decode(): value.decode() for name, value in reply.headers}
-    return Response(reply.body, reply.status, headers, reply.media_type)
-
-
-async def problem_response(request: Request, error: Exception) -> Response:
-    """For what is raised outside a guarded route: by the router, or by a GET."""
-    refusal = Refusal(ServiceCode.NOT_FOUND, "There is no such path. /docs lists them.")
-    if isinstance(error, Refusal):
-        refusal = error
-    elif isinstance(error, HTTPException) and error.status_code == 405:
-        detail = "This path does not take that method. See the Allow header, or /docs."
-        refusal = Refusal(ServiceCode.METHOD_NOT_ALLOWED, detail)
-    response = as_response(problem(refusal), request.scope)
-    response.headers.update(getattr(error, "headers", None) or {})
-    return response

@@ -24,7 +24,7 @@ _UNHONOURED = (
 
 
 class GuardedRoute(APIRoute):
-    """A route with the token, the limits and admission on it.
+    """A route with the token, the limits and the queue on it.
 
     FastAPI's own way to a handler reads the body into Python floats before anything can refuse it.
     An option of FastAPI's that this would ignore fails at import.
@@ -38,7 +38,7 @@ class GuardedRoute(APIRoute):
         self.app = self._serve
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await Exchange(scope, receive, send).serve(self.endpoint)
+        await Exchange(scope, receive, send).serve(self.path, self.endpoint)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[object, object, Response]]:
         """What FastAPI would call in a copy of the route, such as `include_router` makes."""

@@ -1,41 +1,53 @@
-"""What the requests of one application share."""
+"""What the requests of one application share, and what is noted about each."""
 
 import asyncio
 import signal
 import threading
+from dataclasses import dataclass
 from types import FrameType
 from weakref import WeakKeyDictionary
 
 from starlette.types import Scope
 
-from regline.serving.admission import Admission
+from regline.serving.pool import Pool
 from regline.settings import Settings
+
+_MOST_ROUNDS = 8
 
 
 class Service:
     """It needs no lifespan event, since an application that is mounted in another gets none."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.stopping = False
-        self._admissions: WeakKeyDictionary[asyncio.AbstractEventLoop, Admission] = (
-            WeakKeyDictionary()
-        )
-        self._hears_sigterm = False
+    def __init__(self, settings: Settings, handlers: str) -> None:
+        """`handlers` names the module that each helper loads before its first request."""
+        self.settings, self._handlers = settings, handlers
+        self.stopping = self._hears_sigterm = False
+        self.arrivals = 0
+        # Locks and pipes belong to one event loop, and a test client makes many.
+        self._by_loop = WeakKeyDictionary[asyncio.AbstractEventLoop, tuple[Pool, asyncio.Lock]]()
 
-    @staticmethod
-    def of(scope: Scope) -> "Service":
-        service: Service = scope["regline.service"]
-        return service
+    def _of_this_loop(self) -> tuple[Pool, asyncio.Lock]:
+        if (loop := asyncio.get_running_loop()) not in self._by_loop:
+            self._by_loop[loop] = Pool(self.settings, self._handlers), asyncio.Lock()
+            self.listen_for_sigterm()
+        return self._by_loop[loop]
 
     @property
-    def admission(self) -> Admission:
-        """That of the running loop: locks and pipes belong to one, and a test client makes many."""
-        loop = asyncio.get_running_loop()
-        if loop not in self._admissions:
-            self._admissions[loop] = Admission(self.settings)
-            self.listen_for_sigterm()
-        return self._admissions[loop]
+    def pool(self) -> Pool:
+        return self._of_this_loop()[0]
+
+    async def give_way(self) -> None:
+        """Call before a step that holds the event loop, so that tiny requests go first.
+
+        Such steps run one at a time. Each waits for a round of the loop in which no request
+        arrives, since a round accepts only one connection.
+        """
+        async with self._of_this_loop()[1]:
+            for _ in range(_MOST_ROUNDS):
+                before = self.arrivals
+                await asyncio.sleep(0)
+                if self.arrivals == before:
+                    return
 
     def listen_for_sigterm(self) -> None:
         """ASGI tells nothing until every request is done, so this joins the server's handler."""
@@ -50,3 +62,21 @@ class Service:
 
         self._hears_sigterm = True
         signal.signal(signal.SIGTERM, stop)
+
+
+@dataclass(slots=True)
+class Call:
+    """One request's service, and what its log line will say."""
+
+    service: Service
+    request_id: str
+    code: str | None = None
+    """That of the problem, if the answer is one."""
+    key: int | None = None
+    body_bytes: int = 0
+    reserved_bytes: int | None = None
+
+    @staticmethod
+    def of(scope: Scope) -> "Call":
+        call: Call = scope["regline.call"]
+        return call

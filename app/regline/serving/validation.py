@@ -2,36 +2,34 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import ClassVar, TypeVar, cast
-from urllib.parse import parse_qsl
+from functools import cache
+from typing import TypeVar, cast
+from urllib.parse import parse_qs
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic_core import ErrorDetails, PydanticCustomError, to_jsonable_python
 
 from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Location, Refusal
 from regline.estimation.records import Record
-from regline.serving.cost import Work
+from regline.serving.limits import Reservation, Size
 from regline.serving.problems import pointer
 
 STRICT = cast(ConfigDict, Record.__pydantic_config__)
-FROM_TEXT = object()
-"""The context of validating a query, in which every value is a string."""
 
 
 class Request(BaseModel):
     """The base of every body and query."""
 
     model_config = STRICT
-    SECONDS: ClassVar[float] = 0.0002
-    """The least that any request of the kind takes."""
 
     def given(self, names: Iterable[str]) -> dict[str, object]:
         """Those of the fields that were sent, and not as null."""
         values, sent = self.__dict__, self.__pydantic_fields_set__.intersection(names)
         return {name: values[name] for name in sent if values[name] is not None} if sent else {}
 
-    def work(self) -> Work:
-        return Work(seconds=self.SECONDS)
+    def size(self) -> Size:
+        """What it asks for, which is held to the limits and reserved before the handler runs."""
+        return Size()
 
     def locate(self, place: Location) -> Location:
         """Where, in this request, stands what the estimation layer calls `place`."""
@@ -39,7 +37,7 @@ class Request(BaseModel):
 
 
 def example(**fields: object) -> ConfigDict:
-    return ConfigDict(json_schema_extra={"examples": [fields]})  # type: ignore[list-item]
+    return ConfigDict(json_schema_extra={"examples": [to_jsonable_python(fields)]})
 
 
 def broken_rule(message: str, field: str = "") -> PydanticCustomError:
@@ -72,12 +70,17 @@ def _fault(error: ErrorDetails, model: type[BaseModel]) -> tuple[Location, str]:
 
 
 def validate(
-    model: type[_Model], fields: Mapping[str, object], *, from_text: bool = False
+    model: type[_Model],
+    fields: Mapping[str, object],
+    reservation: Reservation,
+    *,
+    from_text: bool = False,
 ) -> _Model:
+    """Validators get the reservation as their context."""
     try:
-        if from_text:
-            return model.model_validate(fields, strict=False, context=FROM_TEXT)
-        return model.model_validate(fields)
+        return model.model_validate(
+            fields, strict=False if from_text else None, context=reservation
+        )
     except ValidationError as invalid:
         if invalid.error_count() > _TOO_MANY_TO_LIST:
             detail = "An object in the body has thousands of unknown fields. Leave them out."
@@ -91,11 +94,24 @@ def validate(
     raise refusal
 
 
-def validate_query(model: type[_Model], query: bytes) -> _Model:
-    fields: dict[str, str] = {}
-    for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
-        if name in fields:
+@cache
+def _lists_of(model: type[Request]) -> set[str]:
+    return {
+        name
+        for name, schema in model.model_json_schema()["properties"].items()
+        if any(each.get("type") == "array" for each in schema.get("anyOf", [schema]))
+    }
+
+
+def validate_query(model: type[_Model], query: bytes, reservation: Reservation) -> _Model:
+    """The items of a list may be parted by commas, or each have a parameter of its own."""
+    fields: dict[str, object] = {}
+    for name, values in parse_qs(query.decode(errors="replace"), keep_blank_values=True).items():
+        if name in _lists_of(model):
+            fields[name] = ",".join(values).split(",")
+        elif len(values) == 1:
+            fields[name] = values[0]
+        else:
             detail = "A query parameter is sent twice. Send it once."
             raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name,))
-        fields[name] = value
-    return validate(model, fields, from_text=True)
+    return validate(model, fields, reservation, from_text=True)

@@ -1,6 +1,5 @@
 """The fields that requests are made of. Each is declared once, for bodies and queries alike."""
 
-from operator import methodcaller
 from typing import Annotated, Required
 
 from pydantic import (
@@ -16,13 +15,14 @@ from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from regline.api.schemas import lists
-from regline.api.schemas.lists import ListOf
+from regline.api.schemas.lists import ListOf, TimesOf
 from regline.estimation.axis import TimeUnit, Transform
 from regline.estimation.core.arithmetic import Array, Instants
 from regline.estimation.core.student import Alternative
 from regline.estimation.options import Options
 from regline.estimation.records import Choice
 from regline.estimation.sample import Labels
+from regline.formats.json.decoding import JsonList
 from regline.serving.validation import STRICT
 
 
@@ -70,18 +70,18 @@ Label = Annotated[
 ]
 _Pair = Annotated[list[float | None], Field(min_length=2, max_length=2), FailFast()]
 
-Numbers = Annotated[Array, ListOf(float, lists.as_doubles, methodcaller("numbers"))]
-Column = Annotated[Array, ListOf(float | None, lists.as_doubles, methodcaller("numbers"))]
+Numbers = Annotated[Array, ListOf(float, lists.as_doubles, JsonList.numbers)]
+Column = Annotated[Array, ListOf(float | None, lists.as_doubles, JsonList.numbers)]
 Pairs = Annotated[Array, ListOf(_Pair, lists.as_pairs, lambda items: items.numbers(2))]
 Points = Annotated[
     Array,
     ListOf(
-        Point, lambda batches, _: lists.as_columns(batches, "xy"), lambda items: items.numbers("xy")
+        Point, lambda batches, _: lists.as_columns(batches, "xy"), lambda items: items.records("xy")
     ),
 ]
-LabelColumn = Annotated[Labels, ListOf(Label, lists.as_labels, lists.text_labels)]
-Times = Annotated[Instants, ListOf(str, lists.as_times)]
-TimeColumn = Annotated[Instants, ListOf(str | None, lists.as_times, lists.text_times)]
+LabelColumn = Annotated[Labels, ListOf(Label, lists.as_labels)]
+Times = Annotated[Instants, TimesOf(str, lists.as_times)]
+TimeColumn = Annotated[Instants, TimesOf(str | None, lists.as_times)]
 
 
 def _option(default: object, description: str) -> object:

@@ -30,8 +30,6 @@ _Groups = Annotated[str | None, Field(default=None, description="The column of g
 class ReadingQuery(Request):
     """How to read a file. Detection proposes, and each of these overrules it."""
 
-    SECONDS = 0.0003
-
     x: str | None = None
     """The column of x, in any letter case. With two columns, it is the first."""
     y: str | None = None
@@ -76,8 +74,6 @@ class SampleCsvQuery(_MeasuredQuery):
 
 
 class FitCsvQuery(FitOptions, _MeasuredQuery):
-    SECONDS = ReadingQuery.SECONDS
-
     x_name: str | None = None
     """What to call x. Without it, the column's name."""
     y_name: str | None = None
@@ -85,8 +81,6 @@ class FitCsvQuery(FitOptions, _MeasuredQuery):
 
 
 class TableQuery(FitCsvQuery):
-    SECONDS = 0.002
-
     groups: _Groups
     reference: fields.Reference
     format: TableFormat | None = None
@@ -94,8 +88,6 @@ class TableQuery(FitCsvQuery):
 
 
 class PlotQuery(Request):
-    SECONDS = 0.06
-
     kind: PlotKind = PlotKind.FIT
     """What to draw."""
     format: ImageFormat = ImageFormat.SVG

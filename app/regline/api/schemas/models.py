@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from regline.api.schemas import fields
 from regline.estimation.model import ADDED_IN_VERSION_2, VERSION, Model
-from regline.serving.cost import Work
+from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
 
 _MODEL = TypeAdapter(Model)
@@ -32,8 +32,6 @@ def _stored(value: object, refuse: ValidatorFunctionWrapHandler) -> object:
 
 
 class _FromModel(Request):
-    SECONDS = 0.0003
-
     model: Annotated[Model, WrapValidator(_stored)]
     """The `model` of a fit, unchanged."""
     weights: fields.Numbers | None = None
@@ -62,9 +60,9 @@ class PredictRequest(_FromModel):
             raise broken_rule("Send x or times, or changes, or both", "x")
         return self
 
-    def work(self) -> Work:
+    def size(self) -> Size:
         asked = (self.x, self.times, self.changes)
-        return Work(seconds=self.SECONDS, predictions=sum(len(v) for v in asked if v is not None))
+        return Size(predictions=sum(len(values) for values in asked if values is not None))
 
 
 class CalibrateRequest(_FromModel):
@@ -75,5 +73,5 @@ class CalibrateRequest(_FromModel):
     y: fields.Numbers
     """The values whose x is wanted."""
 
-    def work(self) -> Work:
-        return Work(seconds=self.SECONDS, predictions=len(self.y))
+    def size(self) -> Size:
+        return Size(predictions=len(self.y))

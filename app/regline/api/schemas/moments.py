@@ -1,9 +1,9 @@
 """The requests that carry moments in place of rows."""
 
-from collections.abc import Iterator
-from typing import Annotated, Required, cast
+from collections.abc import Mapping
+from typing import Annotated, Required
 
-from pydantic import Field, with_config
+from pydantic import Field, ValidationInfo, with_config
 from typing_extensions import TypedDict
 
 from regline.api.schemas import fields, lists
@@ -14,10 +14,9 @@ from regline.estimation.axis import Axis
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.methods.moments import Moments, Origin
 from regline.estimation.sample import Labels, Numbering
-from regline.serving.cost import Cost, Work
+from regline.serving.limits import Size
 from regline.serving.validation import STRICT, example
 
-_PARTITION = Cost(1e-6, 400)
 _EXAMPLE = {"n": 10, "mean_x": 1, "mean_y": 2, "sxx": 4, "sxy": 7, "syy": 16}
 
 
@@ -45,24 +44,24 @@ class GroupPartition(Partition):
     """The group's label."""
 
 
-def _as_moments(batches: Batches, _: str) -> Moments:
+def _as_moments(batches: Batches[Mapping[str, object]], _: ValidationInfo) -> Moments:
     return Moments(*lists.as_columns(batches, Moments._fields).T)
 
 
-def _as_labelled_moments(batches: Batches, name: str) -> tuple[Moments, Labels]:
+def _as_labelled_moments(
+    batches: Batches[GroupPartition], info: ValidationInfo
+) -> tuple[Moments, Labels]:
     numbering = Numbering()
 
-    def noting_labels() -> Iterator[list[object]]:
+    def noting_labels() -> Batches[GroupPartition]:
         for batch in batches:
-            numbering.add(each["group"] for each in cast(list[GroupPartition], batch))
+            lists.number(numbering, [each["group"] for each in batch], info)
             yield batch
 
-    return _as_moments(noting_labels(), name), numbering.labels()
+    return _as_moments(noting_labels(), info), numbering.labels()
 
 
 class _OfMoments(Questions):
-    SECONDS = 0.0005
-
     covariance: Annotated[Covariance, FromText] | None = None
     """`classical`, or `jackknife` with the partitions as its clusters. Without it: `jackknife`
     from 30 partitions that hold rows, and otherwise `classical`."""
@@ -78,9 +77,10 @@ class _OfMoments(Questions):
         axes = Axis(self.x_name, self.time_unit), Axis(self.y_name)
         return Origin(self.x_offset, self.y_offset, *axes)
 
-    def _work(self, moments: Moments) -> Work:
-        names = {"x_name": [self.x_name], "y_name": [self.y_name]}
-        return Work(len(moments.n), _PARTITION, self.SECONDS, texts={**names})
+    def _size(self, moments: Moments) -> Size:
+        size = Size(len(moments.n), predictions=self.count_asked())
+        size.texts = {"x_name": [self.x_name], "y_name": [self.y_name]}
+        return size
 
 
 class MomentsRequest(_OfMoments):
@@ -91,8 +91,8 @@ class MomentsRequest(_OfMoments):
     partitions: Annotated[Moments, ListOf(Partition, _as_moments)]
     """Any split of the rows, in any order. The jackknife takes them as clusters."""
 
-    def work(self) -> Work:
-        return self.asked(self._work(self.partitions))
+    def size(self) -> Size:
+        return self._size(self.partitions)
 
 
 class GroupMomentsRequest(_OfMoments):
@@ -104,8 +104,8 @@ class GroupMomentsRequest(_OfMoments):
     """Any split of each group's rows, in any order."""
     reference: fields.Reference
 
-    def work(self) -> Work:
+    def size(self) -> Size:
         moments, labels = self.partitions
-        work = self._work(moments)
-        work.texts["partitions"] = labels.keys
-        return self.asked(work, len(labels.keys))
+        size = self._size(moments)
+        size.groups, size.texts["partitions"] = len(labels.keys), labels.keys
+        return size

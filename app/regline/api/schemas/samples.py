@@ -1,8 +1,7 @@
 """The requests that carry a sample."""
 
 import dataclasses
-from collections.abc import Set
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,7 +14,7 @@ from regline.estimation.errors import Location
 from regline.estimation.options import Options
 from regline.estimation.resampling.bootstrap import REPLICATIONS
 from regline.estimation.sample import Labels, Sample
-from regline.serving.cost import ROW, Cost, Work
+from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
 
 _EXAMPLE = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]}
@@ -33,26 +32,10 @@ _OF_A_SAMPLE = frozenset(
     )
 )
 _TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
-_OPTION_SECONDS = 0.0001
-"""What any costly option adds however few the rows, so that such a fit is never `TINY`."""
-_COSTLY_OPTIONS = (
-    ({"missing", "times", "time_unit"}, Cost(50e-9, 30)),  # the rows that count are copied
-    ({"weights", "variance_power", "x_transform", "y_transform"}, Cost(30e-9, 55)),
-    ({"clusters"}, Cost(100e-9, 90)),
-    ({"covariance"}, Cost(60e-9, 0)),
-)
 
 
 def options_of(request: Request) -> Options:
     return Options(**request.given(_OPTIONS))  # type: ignore[arg-type]
-
-
-def row_cost(plain: Cost, given: Set[str]) -> Cost:
-    """That of each row, under the options that were given."""
-    for names, more in _COSTLY_OPTIONS:
-        if not names.isdisjoint(given):
-            plain = plain.plus(more)
-    return plain
 
 
 class Questions(Request):
@@ -70,14 +53,9 @@ class Questions(Request):
     at_y: fields.Numbers | None = None
     """Values of y. They fill `calibration`, as /v1/calibrate would: where does the line reach y?"""
 
-    def asked(self, work: Work, groups: int = 0) -> Work:
-        """The work of a fit, with that of the questions and of any groups added."""
-        for values in (self.at, self.at_times, self.at_y):
-            if values is not None:
-                work.predictions += len(values) * max(groups, 1)
-                work.seconds += 0.0002
-        work.groups = groups
-        return work
+    def count_asked(self) -> int:
+        asked = (self.at, self.at_times, self.at_y)
+        return sum([len(values) for values in asked if values is not None])
 
 
 class FitOptions(Questions):
@@ -96,7 +74,6 @@ class Rows(Request):
     """A sample in any of its forms."""
 
     model_config = example(**_EXAMPLE)
-    ROW: ClassVar[Cost] = ROW
 
     x: fields.Column | None = None
     """The regressor. Send `x` or `times` with `y`; or `pairs`; or `points`."""
@@ -133,14 +110,15 @@ class Rows(Request):
         drop = self.missing is Missing.DROP
         return Sample(*columns, drop_missing=drop, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
 
-    def work(self) -> Work:
+    def size(self) -> Size:
         rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs
-        row = row_cost(self.ROW, self.model_fields_set)
-        seconds = self.SECONDS + _OPTION_SECONDS * (row != self.ROW)
-        work = Work(0 if rows is None else len(rows), row, seconds)
+        size = Size(0 if rows is None else len(rows))
         for name, value in self.given(_TEXTS).items():
-            work.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
-        return work
+            size.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
+        size.groups = len(size.texts.get("groups", ()))
+        if isinstance(self, Questions):
+            size.predictions = self.count_asked()
+        return size
 
     def locate(self, place: Location) -> Location:
         if place[:1] not in (("x",), ("y",)) or self.x is not None:
@@ -158,16 +136,11 @@ class FitRequest(FitOptions, Rows):
     variance_power: fields.VariancePower
     clusters: fields.Clusters
 
-    def work(self) -> Work:
-        return self.asked(super().work())
-
 
 class GroupsRequest(FitRequest):
     """A sample with a label on each row, and how to fit each group."""
 
     model_config = example(**_EXAMPLE, groups=["a", "b", "a", "b", "a", "b"])
-    SECONDS = 0.001
-    ROW = Cost(250e-9, 130)
 
     # Optional in the schema alone, so that a typed client can send what /v1/sample/csv returns.
     groups: fields.LabelColumn | None = None
@@ -184,15 +157,9 @@ class GroupsRequest(FitRequest):
         assert self.groups is not None
         return self.groups
 
-    def work(self) -> Work:
-        return self.asked(super().work(), len(self.labels().keys))
-
 
 class Ar1Request(Rows):
     """A time series with no row missing: in order, unless x is a time."""
-
-    SECONDS = 0.003
-    ROW = Cost(1000e-9, 170)
 
     intercept: fields.Intercept
     confidence: fields.Confidence
@@ -206,8 +173,6 @@ class Ar1Request(Rows):
 class DescribeRequest(Rows):
     """An unweighted sample to summarise."""
 
-    SECONDS = 0.0005
-
     probabilities: (
         Annotated[
             list[float],
@@ -218,20 +183,8 @@ class DescribeRequest(Rows):
     """Where to take quantiles. Without it: 0.1, 0.25, 0.4, 0.5, 0.6, 0.75 and 0.9."""
 
 
-EXAMINED_ROW = Cost(400e-9, 230)
-
-
-def examined(work: Work) -> Work:
-    """With the checks of a fit added, of which the resistant line stops growing at 2,000 rows."""
-    work.row = work.row.plus(EXAMINED_ROW).plus(ROW, -1)
-    work.seconds += 0.002 + 2e-6 * min(work.rows, 2000)
-    return work
-
-
 class DiagnoseRequest(Rows):
     """A sample whose fit is to be checked."""
-
-    SECONDS = 0.001
 
     weights: fields.Weights
     variance_power: fields.VariancePower
@@ -240,15 +193,9 @@ class DiagnoseRequest(Rows):
     ordered: fields.Ordered
     per_row: fields.PerRow
 
-    def work(self) -> Work:
-        return examined(super().work())
-
 
 class BootstrapRequest(Rows):
     """A sample to resample."""
-
-    SECONDS = 0.001
-    ROW = Cost(100e-9, 120)
 
     weights: fields.Weights
     variance_power: fields.VariancePower
@@ -258,7 +205,7 @@ class BootstrapRequest(Rows):
     """How many resamples to draw."""
     seed: fields.Seed
 
-    def work(self) -> Work:
-        work = super().work()
-        work.replications = self.replications
-        return work
+    def size(self) -> Size:
+        size = super().size()
+        size.replications = self.replications
+        return size

@@ -10,13 +10,13 @@ from regline.api.schemas.lists import ListOf
 from regline.estimation.inputs import LARGEST, SMALLEST
 from regline.estimation.resampling import simulation
 from regline.estimation.resampling.population import ErrorDistribution, Population, XDistribution
-from regline.serving.cost import Cost, Work
+from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
 
 _Correlation = Annotated[float, Field(gt=-1, lt=1)]
 _Moderate = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 _Scale = Annotated[float, Field(ge=SMALLEST, le=LARGEST)]
-_PASSES, _SECONDS_A_SIZE, _ROW = 5, 0.003, Cost(0, 10)
+_PASSES = 5
 
 
 class TrueLine(Request):
@@ -107,8 +107,6 @@ class SimulateRequest(Request):
             autocorrelation=errors.autocorrelation,
         )
 
-    def work(self) -> Work:
-        sizes = self.sizes or simulation.SIZES
-        # Each sample, however small, has its own intervals to work out.
-        seconds = len(sizes) * (_SECONDS_A_SIZE + 6e-6 * self.replications)
-        return Work(sum(sizes), _ROW, seconds, self.replications, _PASSES)
+    def size(self) -> Size:
+        rows = sum(self.sizes or simulation.SIZES)
+        return Size(rows, replications=self.replications, passes=_PASSES)

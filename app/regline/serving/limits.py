@@ -1,0 +1,200 @@
+"""What a request may ask for, and the memory that it reserves before it takes any.
+
+The reservation is an upper bound, which `make stress` holds against real peaks. It also decides
+where the request runs: at once, on the event loop, if it is at most `AT_ONCE`, and otherwise in
+a helper.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from regline.estimation.errors import Location, Refusal
+from regline.formats.errors import BodyCode
+from regline.settings import MIB, PREFIX, Settings
+
+TINY = MIB // 4
+"""A request within this does not even wait for others that are answered at once."""
+AT_ONCE = 4 * MIB
+SMALL = 64 * MIB
+"""One helper is kept for requests within this, so that they need not wait for long ones."""
+MAX_REPLICATIONS = 1_000_000
+"""Quantiles need every replication's estimates at once; this keeps them to 16 MB."""
+
+
+class Needs(NamedTuple):
+    """The bytes that a route reserves, under its hungriest options and with its reply."""
+
+    base: int
+    """For any request. It is generous where even a few rows are slow, which leaves room for
+    fewer of them on the event loop, or for none."""
+    row: int
+
+
+NEEDS = {
+    "/v1/fit": Needs(0, 280),
+    "/v1/fit/groups": Needs(AT_ONCE, 300),
+    "/v1/fit/moments": Needs(MIB, 400),
+    "/v1/fit/groups/moments": Needs(AT_ONCE, 400),
+    "/v1/fit/ar1": Needs(AT_ONCE, 280),
+    "/v1/predict": Needs(0, 0),
+    "/v1/calibrate": Needs(0, 0),
+    "/v1/describe": Needs(MIB, 200),
+    "/v1/diagnose": Needs(3 * MIB, 460),
+    "/v1/bootstrap": Needs(AT_ONCE, 280),
+    "/v1/simulate": Needs(AT_ONCE, 200),
+    "/v1/fit/csv": Needs(3 * MIB, 340),
+    "/v1/sample/csv": Needs(3 * MIB, 200),
+    "/v1/columns/csv": Needs(3 * MIB, 0),
+    "/v1/table/fits": Needs(AT_ONCE, 300),
+    "/v1/table/rows": Needs(AT_ONCE, 300),
+    "/v1/report": Needs(3 * MIB, 400),
+    "/v1/plot": Needs(32 * MIB, 400),
+}
+_ANY_OTHER_ROUTE = Needs(AT_ONCE, 460)
+
+_BODY_BYTE, _CELL_BYTE, _ROW_READ = 5, 3, 100
+_GROUP, _PREDICTION, _REPLICATION, _LABEL, _TIME = 8000, 400, 200, 250, 150
+_MOST_OBJECTS_BESIDE_ROWS = 100
+
+
+@dataclass(slots=True)
+class Size:
+    """What a valid request asks for."""
+
+    rows: int = 0
+    groups: int = 0
+    predictions: int = 0
+    """The values that are asked at, for each group."""
+    replications: int = 0
+    passes: int = 1
+    """How many fits each replication counts as."""
+    texts: dict[str, Sequence[str]] = field(default_factory=dict)
+    """The names and the distinct labels, by field."""
+
+
+def _too_large(
+    what: str, setting: str, settings: Settings, cure: str, *places: Location
+) -> Refusal:
+    limit = f"{getattr(settings, setting):,} ({PREFIX}{setting.upper()})"
+    return Refusal(BodyCode.TOO_LARGE, f"{what}: the limit is {limit}. {cure}", *places)
+
+
+def require_body(size: float, settings: Settings) -> None:
+    if size > settings.max_body_bytes:
+        what = "The body, once decompressed, has too many bytes"
+        cure = "Send moments to /v1/fit/moments instead."
+        raise _too_large(what, "max_body_bytes", settings, cure)
+
+
+def require_rows(rows: int, settings: Settings, *places: Location) -> None:
+    if rows > settings.max_rows:
+        cure = "Send fewer, or send moments to /v1/fit/moments."
+        raise _too_large("There are too many rows", "max_rows", settings, cure, *places)
+
+
+def require_short(name: str, length: int, settings: Settings) -> None:
+    if length > settings.max_label_length:
+        what = f"A text in {name} has too many characters"
+        raise _too_large(what, "max_label_length", settings, "Shorten it.", (name,))
+
+
+def _require_within_limits(size: Size, settings: Settings) -> None:
+    require_rows(size.rows, settings)
+    if size.groups > settings.max_groups:
+        cure = "Split them over several requests."
+        raise _too_large("There are too many groups", "max_groups", settings, cure, ("groups",))
+    if size.predictions * max(size.groups, 1) > settings.max_rows:
+        cure = "Ask for fewer values."
+        raise _too_large("There are too many predictions", "max_rows", settings, cure)
+    if size.rows * size.passes * size.replications > settings.max_work:
+        what = "rows × replications" + f" × {size.passes}" * (size.passes > 1) + " is too much"
+        raise _too_large(what, "max_work", settings, "Lower either.", ("replications",))
+    if size.replications > MAX_REPLICATIONS:
+        detail = f"There are too many replications: the limit is {MAX_REPLICATIONS:,}."
+        raise Refusal(BodyCode.TOO_LARGE, detail, ("replications",))
+    for name, texts in size.texts.items():
+        require_short(name, max(map(len, texts), default=0), settings)
+
+
+def _require_memory(needed: int, settings: Settings) -> None:
+    if needed > settings.max_working_bytes:
+        what = f"The request could take {needed:,} bytes of memory"
+        cure = "Send fewer rows, in columns of numbers or as Parquet, or send moments."
+        raise _too_large(what, "max_working_bytes", settings, cure)
+
+
+def to_start(settings: Settings, route: str, body_bytes: int) -> int:
+    """The reservation of a request whose body has not been looked at."""
+    needed = NEEDS.get(route, _ANY_OTHER_ROUTE).base + _BODY_BYTE * body_bytes
+    _require_memory(needed, settings)
+    return needed
+
+
+class NeedsMore(Exception):
+    """The request cannot have so many bytes where it is running, and must start again."""
+
+    def __init__(self, needed: int) -> None:
+        self.needed = needed
+
+
+class Reservation:
+    """The memory of a running request, which asks before each step that takes more."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        route: str,
+        granted: int,
+        ask: Callable[[int], bool] | None = None,
+    ) -> None:
+        self.settings, self._needs = settings, NEEDS.get(route, _ANY_OTHER_ROUTE)
+        self._granted, self._ask = min(granted, settings.max_working_bytes), ask
+        self._body = self._step = 0
+
+    def _reserve(self, step: int) -> None:
+        """For a step that starts once the last one's memory is free again."""
+        self._step = step
+        if (needed := self._needs.base + step) > self._granted:
+            _require_memory(needed, self.settings)
+            if not (self._ask and self._ask(needed)):
+                raise NeedsMore(needed)
+            self._granted = needed
+
+    def for_body(self, size: int) -> None:
+        """To hold it, and to change its encoding."""
+        self._body = size
+        self._reserve(_BODY_BYTE * size)
+
+    def for_helper(self) -> None:
+        """For a step that must not run on the event loop, however small it is."""
+        self._reserve(self._step + AT_ONCE)
+
+    def for_json(self, objects: int, parsing: int) -> None:
+        require_rows(objects - _MOST_OBJECTS_BESIDE_ROWS, self.settings)
+        self._reserve(parsing)
+
+    def for_labels(self, distinct: int) -> None:
+        """On top of the parsed body."""
+        self._reserve(self._step + _LABEL * distinct)
+
+    def for_times(self, count: int) -> None:
+        """On top of the parsed body. Reading even a few takes longer than a small fit."""
+        self._reserve(self._step + TINY + _TIME * count)
+
+    def for_table(self, rows: int, cell_bytes: int) -> None:
+        require_body(cell_bytes, self.settings)
+        require_rows(rows, self.settings)
+        self._reserve(_BODY_BYTE * self._body + _CELL_BYTE * cell_bytes + _ROW_READ * rows)
+
+    def for_work(self, size: Size) -> None:
+        _require_within_limits(size, self.settings)
+        draws = size.rows * size.replications * size.passes
+        self._reserve(
+            self._body
+            + self._needs.row * size.rows
+            + _GROUP * size.groups
+            + _PREDICTION * size.predictions * max(size.groups, 1)
+            + _REPLICATION * size.replications
+            + min(draws, SMALL)  # they are made in blocks, but a long run must not pass for small
+        )
