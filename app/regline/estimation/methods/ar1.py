@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regline.estimation.core import series
-from regline.estimation.core.arithmetic import NAN, Array, quietly, quotient
-from regline.estimation.core.band import classical_band
+from regline.estimation.core.arithmetic import NAN, Array, quietly, quotient, sqrt
+from regline.estimation.core.band import Band, classical_band
+from regline.estimation.core.carryover import ar1_covariance
 from regline.estimation.core.checks import checked_line, constant_x
 from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.line import Line
@@ -38,7 +39,8 @@ class Ar1Fit(Record):
     n: int
     """The number of rows."""
     coefficients: Coefficients
-    """The GLS estimates, with classical inference on the transformed model."""
+    """The GLS estimates, with inference that allows for ρ being estimated. Under the covariance
+    `classical`, and in `classical_std_error`, ρ is taken as known."""
     rho: Maybe
     """ρ, the slope of û(t) on û(t−1) through the origin."""
     iterations: int
@@ -92,8 +94,24 @@ def _iterate(ols: Line[float]) -> tuple[Estimate[float], Array, float, int, bool
     return step, residuals, rho, rounds, settled
 
 
+def _band(estimate: Estimate[float], dx: Array, residuals: Array, rho: float) -> Band[float]:
+    """The band that allows for ρ being estimated, where `dx` is measured from the pivot."""
+    unit = abs(dx).max().item()
+    regressors = [np.ones_like(dx), dx / unit] if estimate.has_intercept else [dx / unit]
+    covariance = ar1_covariance(np.array([*regressors, residuals]), rho).tolist()
+    if not estimate.has_intercept:
+        return Band(0.0, 0.0, sqrt(covariance[0][0]) / unit)
+    (of_level, shared), (_, of_slope) = covariance
+    waist = -shared / of_slope
+    return Band(waist * unit, sqrt(of_level + waist * shared), sqrt(of_slope) / unit)
+
+
 @quietly
 def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
+    """Fit a series whose errors are AR(1) from row to row."""
+    if options.covariance not in (Covariance.JACKKNIFE, Covariance.CLASSICAL):
+        detail = "An AR(1) fit takes the default covariance or classical. Send that, or none."
+        raise invalid("covariance", detail)
     if options.ordered is False:
         raise invalid("ordered", "AR(1) errors are for rows in time order. Drop ordered.")
     if len(sample.incomplete):
@@ -102,6 +120,7 @@ def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
     ols = checked_line(sample.rows(), options.intercept)
     warnings = exact_fit_warnings(ols.estimate)
     estimate, residuals, rho, rounds = ols.estimate, ols.residuals, NAN, 0
+    band = classical_band(estimate)
     if not warnings:
         then, residuals, rho, rounds, settled = _iterate(ols)
         first = ols.estimate
@@ -111,11 +130,14 @@ def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
             slope=first.slope + then.slope,
             intercept=first.intercept + (then.intercept - then.slope * first.pivot),
         )
+        band = classical_band(estimate)
+        if options.covariance is not Covariance.CLASSICAL and not estimate.perfect:
+            band = _band(estimate, ols.regressor.dx - then.pivot, residuals, rho)
         if not settled:
             warnings.append(warning(WarningCode.NOT_CONVERGED))
         if series.stretches(ols, False).wanders:
             warnings.append(warning(WarningCode.STRONG_AUTOCORRELATION))
-    vcov = Vcov(Covariance.CLASSICAL, classical_band(estimate), estimate.df)
+    vcov = Vcov(Covariance.CLASSICAL, band, estimate.df)
     summary = Summary(estimate, vcov).per(sample.x_scale)
     model = model_of(summary, Specification(options, sample.x_axis, sample.y_axis))
     coefficients = coefficients_of(summary.estimate, model, options)
