@@ -1,4 +1,4 @@
-"""The statistics, on numpy and scipy.special alone: arrays in, records out.
+"""The statistics, on numpy and scipy alone: arrays in, records out.
 
 NaN marks a missing input and an undefined result. What has no answer raises a `Refusal`.
 """
@@ -6,6 +6,7 @@ NaN marks a missing input and an undefined result. What has no answer raises a `
 from regline.estimation.diagnostics.description import describe
 from regline.estimation.diagnostics.diagnosis import diagnose
 from regline.estimation.errors import Refusal
+from regline.estimation.forecasting.forecast import forecast
 from regline.estimation.methods.ar1 import fit_ar1
 from regline.estimation.methods.calibration import calibrate
 from regline.estimation.methods.fit import fit
@@ -27,5 +28,6 @@ __all__ = [
     "fit",
     "fit_ar1",
     "fit_groups",
+    "forecast",
     "predict",
 ]

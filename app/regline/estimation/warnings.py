@@ -25,6 +25,8 @@ class WarningCode(StrEnum):
     WEIGHTS_NEEDED = "weights_needed"
     NOT_CONVERGED = "not_converged"
     UNRESOLVED_RESIDUALS = "unresolved_residuals"
+    BEFORE_LAST_READING = "before_last_reading"
+    NOT_REACHED = "not_reached"
     UNDEFINED = "undefined"
 
 
