@@ -10,10 +10,12 @@ from pydantic_core import core_schema
 from regline import estimation
 from regline.api import uploads
 from regline.api.schemas import files, models, moments, samples
+from regline.api.schemas.forecast import ForecastRequest
 from regline.api.schemas.samples import options_of
 from regline.api.schemas.simulation import SimulateRequest
 from regline.estimation.diagnostics.description import Description
 from regline.estimation.diagnostics.diagnosis import Diagnosis
+from regline.estimation.forecasting.forecast import Forecast
 from regline.estimation.methods import moments as from_moments
 from regline.estimation.methods.ar1 import Ar1Fit
 from regline.estimation.methods.calibration import Calibration
@@ -93,6 +95,20 @@ def fit_group_moments(request: moments.GroupMomentsRequest) -> GroupedFit:
 def fit_ar1(request: samples.Ar1Request) -> Ar1Fit:
     """Fit a time series whose errors are AR(1), by feasible GLS (iterated Prais–Winsten)."""
     return estimation.fit_ar1(request.sample(), options_of(request))
+
+
+@router.post("/v1/forecast", tags=["fit"])
+def forecast(request: ForecastRequest) -> Forecast:
+    """Forecast each series from where it is now, and say when it reaches a value."""
+    return estimation.forecast(
+        request.sample(),
+        request.groups,
+        at=request.at,
+        at_times=request.at_times,
+        at_y=request.at_y,
+        period=request.period,
+        confidence=request.confidence,
+    )
 
 
 @router.post("/v1/predict", tags=["models"])

@@ -161,6 +161,9 @@ class GroupsRequest(FitRequest):
 class Ar1Request(Rows):
     """A time series with no row missing: in order, unless x is a time."""
 
+    covariance: Annotated[Covariance, FromText] | None = None
+    """Without it, or with `jackknife`, intervals allow for ρ being estimated. `classical` takes ρ
+    as known. No other is accepted."""
     intercept: fields.Intercept
     confidence: fields.Confidence
     per_row: fields.PerRow
