@@ -198,7 +198,7 @@ def test_an_exact_line_is_continued_without_an_interval(x, y, slope, code):
         ([5] * 9, "constant_x"),
     ],
 )
-@pytest.mark.parametrize("period", [None, 2])
+@pytest.mark.parametrize("period", [None, 1])
 def test_too_few_instants_are_refused(x, code, period):
     assert refusal(x, WALK[: len(x)], period=period)[0] == code
 

@@ -12,15 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Array, Indices
+from regline.estimation.core.arithmetic import Array, Indices, blocks
 
 WALK, NO_MEMORY = 1e100, 1e-100
 """Memories so long that nothing fades, and so short that nothing carries over."""
 
 _CELLS, _RHO_CELLS = 6, 48
-_NEGLIGIBLE = 1e-12
-_DOMINANT, _FINE_ENOUGH = 0.8, 0.3
-_CACHED_READINGS = 12_000
+_DOMINANT, _NEGLIGIBLE = 0.998, 1e-12
+_FINE_ENOUGH = 0.3
+"""A cell this wide on the log scale leaves a standard deviation within 8%."""
+_CACHED_READINGS = 5000
+"""How many readings, over all candidates, to solve for at a time."""
 
 
 class Gls(NamedTuple):
@@ -142,14 +144,13 @@ class _Range(NamedTuple):
 
 
 def _fit_grid(gaps: Array, table: Array, memory: _Range, noise: _Range, prior: float) -> Candidates:
-    """Candidates that share a prior probability. Where one dominates, the grid is too coarse."""
+    """Candidates that share a prior probability. Where two dominate, the grid is too coarse."""
     memories, noises = (values.ravel() for values in np.meshgrid(memory.grid(), noise.grid()))
-    size = max(1, _CACHED_READINGS // len(gaps))
-    batches = [slice(start, start + size) for start in range(0, len(noises), size)]
+    batches = blocks(len(noises), max(1, _CACHED_READINGS // len(gaps)))
     fits = _joined([_fit(gaps, table, memories[each], noises[each]) for each in batches])
     weights = _normalised(fits.log_weight)
     best, cell = weights.argmax(), max(memory.log_width(), noise.log_width()) / _CELLS
-    if weights[best] > _DOMINANT and cell > _FINE_ENOUGH:
+    if np.sort(weights)[-2:].sum() > _DOMINANT and cell > _FINE_ENOUGH:
         near_memory, near_noise = memory.around(memories[best]), noise.around(noises[best])
         prior *= near_memory.part_of(memory) * near_noise.part_of(noise)
         return _fit_grid(gaps, table, near_memory, near_noise, prior)

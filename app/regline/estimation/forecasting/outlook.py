@@ -79,6 +79,8 @@ class Outlook:
         self.span, self.period = x[-1] - x[0], period
         self.line_slope, self.line_level = line.estimate.slope, line.y[order[-1]] - residuals[-1]
         times, residuals, self.tied_variance = _by_instant(x - x[-1], residuals)
+        if len(times) < MIN_READINGS:
+            raise too_short()
         self.step = float(np.median(np.diff(times)))
         times /= self.step
         self.waves = _distinct_waves(times, period / self.step) if period else []
