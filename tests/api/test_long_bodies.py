@@ -10,7 +10,6 @@ from scipy import stats
 
 from benchmarks.hungry import CASES, HUNGRIER
 from benchmarks.stress import growth
-from regline.formats.tables import splitting
 from tests.oracles import close
 
 N = 1_200_000
@@ -63,14 +62,6 @@ def test_a_bad_value_is_named_by_its_place_in_the_whole_list(post, body, bad):
 )
 def test_what_is_wrong_with_the_body_is_said(post, body, end, status, words):
     assert words in post("/v1/fit", body[:-1] + end, status)["detail"]
-
-
-def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_it_is_cut(post):
-    lines = ["1,2", "2,5", "3,4", "4,9"] * 50_000
-    first_cut = splitting._DENSE_PIECE // len("1,2\n")
-    for row in range(first_cut - 1, first_cut + 3):
-        marked = [*lines[:row], "\ufeff1,2", *lines[row:]]
-        assert post("/v1/fit/csv", "\n".join(["x,y", *marked]), 422)["line"] == row + 2
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")

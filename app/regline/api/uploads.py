@@ -52,7 +52,7 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
                 table.y,
                 table.weights,
                 clusters=table.clusters,
-                drop_missing=query.missing is Missing.DROP,
+                drop_missing=table.drop_missing,
                 time_unit=table.time_unit,
                 **names,  # type: ignore[arg-type]
                 **query.measures(),  # type: ignore[arg-type]
@@ -101,7 +101,7 @@ def sample_fields(table: Table, query: SampleCsvQuery) -> dict[str, object]:
         "weights": table.weights,
         "clusters": texts(table.clusters),
         "groups": texts(table.groups),
-        "missing": query.missing if query.missing is Missing.DROP else None,
+        "missing": Missing.DROP if table.drop_missing else None,
         "time_unit": table.time_unit,
         **query.measures(),
     }

@@ -27,3 +27,21 @@ def refusal(text, columns=None, **options):
 def counted(table):
     """A date x, in its unit since 1970."""
     return list(table.x.view("i8") / table.time_unit.microseconds)
+
+
+def follow(text, cure, columns=None, **options):
+    """The table that a file gives with a cure's query."""
+    query = dict(cure.query)
+    if query.pop("missing", None):
+        options["drop_missing"] = True
+    columns = (columns or {}) | {role: query.pop(role) for role in "xy" if role in query}
+    return read(text, columns, **options | query)
+
+
+def listed(text, **options):
+    content = text if isinstance(text, bytes) else text.encode()
+    return reader.list_columns(content, Reading(**options), anything)
+
+
+def pairs(table):
+    return list(zip(table.x.tolist(), table.y.tolist(), strict=True))

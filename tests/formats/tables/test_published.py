@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from regline.formats.tables import dates, reader
-from regline.formats.tables.cells import Cells
 from regline.formats.tables.reading import LineRun, Reading
-from tests.formats.tables.helpers import anything, read, refused
+from tests.formats.tables.helpers import anything, listed, pairs, read, refused
 
 XY = {"x": "x", "y": "y"}
 
@@ -40,7 +39,7 @@ def test_a_published_layout_needs_no_option(text):
         ("x,y\n23:50,5\n23:55,7\n00:05,8\n", "date_format", "%H:%M", [5, 7, 8]),
         ("2023,2024\n1,5\n2,7\n", "header", "1", [5, 7]),
         ("x,y\n1,5\n#2,7\n4,8\n", "lines", "2,4-", [5, 8]),
-        ("x,y\n1,5\n2,7\n4,8\n7,20\n", "lines", "2-", [5, 7, 8, 20]),
+        ("x,y\n3,5\n2,7\n4,8\n1,1\n10,21\n", "lines", "2-", [5, 7, 8, 1, 21]),
     ],
 )
 def test_a_doubt_names_the_option_that_settles_it(text, option, value, y):
@@ -63,12 +62,12 @@ def test_a_period_is_its_first_day(cell, time):
 def test_times_may_be_written_in_several_ways_at_once():
     texts = ["2024-02-29", "2024-02-29 05:30+05:30", "2024-02-28T23:00:00.25-01:00", None]
     expected = np.array(["2024-02-29", "2024-02-29", "2024-02-29T00:00:00.25", "NaT"], "M8[us]")
-    np.testing.assert_equal(dates.read_times(Cells.of_texts([texts]), "times"), expected)
+    np.testing.assert_equal(dates.read_times(texts, "times"), expected)
 
 
 def test_the_rows_allowed_are_never_more_than_there_are():
     told = []
-    read("x,y\n" + "1,2\n\n,\n" * 50, allow=lambda rows, _: told.append(rows))
+    read("x,y\n" + "1,2\n\n \n" * 50, allow=lambda rows, _: told.append(rows))
     assert max(told) == 50
 
 
@@ -115,3 +114,76 @@ def test_a_cell_with_a_blank_in_it_is_no_remark(text):
 def test_a_loggers_settings_above_the_header_are_no_data():
     table = read("Samples,3,3\nt,a,b\n0,1,5\n1,2,7\n2,4,8\n", {"x": "column_2", "y": "column_3"})
     assert (table.x_name, list(table.x)) == ("a", [1, 2, 4])
+
+
+PROSE = "The series, first set out in 1998, covers 12 sites and is revised, as needed, each May\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;y\n2015=100;1000 t\n1;5\n2;7\n4;8\n",
+        "x, y, z\nYYYY, 10^6 sq km, See the guide, parts 1 and 2\n1, 5, a\n2, 7, a\n4, 8, b\n",
+        "x,y,z\n,adjusted,\n,[ppm],[ppm]\n1,5,0\n2,7,0\n4,8,0\n",
+        "```\nx,y\n1,5\n2,7\n4,8\n```\n",
+        "| x | y |\n|---|---|\n| 1 | 5 |\n| 2 | 7 |\n| 4 | 8 |\n",
+        "x  y\n-- ---\n1  5\n2  7\n4  8\n-- ---\n(3 rows)\nData from 2020 to 2021 may change\n",
+        'x;y\n1;5\n2;7\n4;8\n_____\n"Until 1989: the west\n\nFrom 2011: all"\nAs of;01.02.2022\n',
+        'x,a,y\n1,b,5\n2,c,7\n4,"d\ne\nf",8\nSource: us\n',
+        PROSE * 290 + "x,y\n1,5\n2,7\n4,8\n",
+        PROSE * 290 + "x y\n1 5\n2 7\n4 8\n",
+    ],
+    ids=range(10),
+)
+def test_lines_with_no_value_in_a_chosen_cell_are_notes_units_or_a_footer(text):
+    assert pairs(read(text, XY)) == [(1, 5), (2, 7), (4, 8)]
+    assert {"x", "y"} <= set(listed(text).names)
+
+
+def test_prose_above_a_table_is_not_its_header():
+    text = '" in "Tides, piers, and boats",  "\n' + PROSE + "2020-01-04, 16.1\n2020-01-11, 17.3\n"
+    assert (read(text).x_name[:2], list(read(text).y)) == ("x ", [16.1, 17.3])
+
+
+@pytest.mark.parametrize("row", ["a,tbd,tbd", "a,,", "z,NA,NA", "z,9o,", "z,5"])
+@pytest.mark.parametrize("at", [0, 3])
+def test_a_first_or_last_row_that_needs_mending_is_not_lost(row, at):
+    rows = ["a,1,5", "b,2,7", "c,4,8"]
+    rows.insert(at, row)
+    assert refused("\n".join(["g,x,y", *rows]), XY).line == at + 2
+
+
+@pytest.mark.parametrize("empty", [",", '"",""', " , "])
+def test_a_row_of_empty_cells_keeps_its_place_and_an_empty_line_is_no_row(empty):
+    table = read(f"x,y\n{empty}\n1,5\n\n{empty}\n2,7\n4,8\n{empty}\n")
+    np.testing.assert_equal(table.x, [np.nan, 1, np.nan, 2, 4])
+    assert table.drop_missing
+
+
+def test_a_total_is_known_though_its_cells_were_rounded():
+    rng = np.random.default_rng(0)
+    for count in [4, 5, 8, 20, 60] * 8:
+        values = rng.uniform(10, 20, (count, 2))
+        rows = [f"s,{x:.1f},{y:.0f}\n" for x, y in [*values, values.sum(axis=0)]]
+        assert refused("g,x,y\n" + "".join(rows), XY).line == count + 2
+
+
+@pytest.mark.parametrize(
+    "rows", ["1,2 2,3 3,7 6,12", "1,51 2,53 3,52 4,99 5,54", "1,3 2,6 4,12 8,24 16,48 32,96 64,192"]
+)
+def test_chance_sums_and_high_scores_are_data(rows):
+    assert len(read(rows.replace(" ", "\n")).x) == len(rows.split())
+
+
+def test_99_among_small_numbers_is_a_code():
+    assert refused("1,2\n2,5\n3,99\n4,4\n5,3\n").line == 3
+
+
+def test_a_listing_gives_kinds_and_counts_labels():
+    rows = (
+        f"{i},2026-01-05,09:00,{i // 15}:00:00,{'ab'[i % 2]}{i // 399},k{i},{i % 3}\n"
+        for i in range(400)
+    )
+    found = listed("n,day,clock,run,host,key,class\n" + "".join(rows))
+    assert " ".join(found.kinds) == "number date clock_time duration label label number"
+    assert found.distinct == [None, None, None, None, 3, None, 3]

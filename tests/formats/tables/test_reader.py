@@ -41,7 +41,7 @@ SAVED = {
     "time of export": "2026-01-05,10:30\n" + CLEAN,
     "quoted title": '"Sales" by city\n' + CLEAN,
     "notes": "Exported,2026-01-05\nPeriod,2025-01-01,2025-12-31\nRows,6\n,,\n" + CLEAN,
-    "empty rows": CLEAN.replace("2158.9\n", "2158.9\n\n,,\n  \n") + ",,\n",
+    "empty rows": CLEAN.replace("2158.9\n", "2158.9\n\n  \n") + ",,\n",
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "trailing separators": CLEAN.replace("\nZ", ",\nZ").replace("revenue,", "revenue"),
     "line break in a cell": CLEAN.replace("Zürich", '"Zü,\n""rich"""'),
@@ -129,7 +129,7 @@ DAYS = [date(2026, 1, 5), date(2026, 1, 16), date(2026, 5, 27)]
     "style",
     ["%F", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y", '"%B %d, %Y"',
      "%FT00:00:00Z", "%F 02:00:00.000+02:00", "%m/%d/%Y 12:00\u202fAM",
-     "%d/%m/%y", '"%A, %b. %d, %Y"'],
+     '"%A, %b. %d, %Y"'],
 )  # fmt: skip
 def test_dates_are_days_since_1970(style):
     sample = read("day,y\n" + "".join(f"{day.strftime(style)},1\n" for day in DAYS))
@@ -292,3 +292,15 @@ def test_a_last_row_without_its_y_is_missing_and_no_total():
 
 def test_one_column_of_whole_numbers_is_not_blamed_on_decimal_commas():
     assert "decimal" not in refusal("x\n1\n2\n")
+
+
+@pytest.mark.parametrize("row", range(4, 10))
+def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_a_block_starts(row):
+    lines = ["1,2", "2,5", "3,4", "4,9"] * 4
+    text = "\n".join(["x,y", *lines[:row], "\ufeff1,2", *lines[row:]])
+    assert refusal(text).startswith(f"line {row + 2}")
+
+
+def test_a_label_that_most_rows_have_marks_no_total():
+    table = read("g,x,y\nNA,1,2\nEU,2,3\nNA,3,5\n", {"groups": "g"})
+    assert list(table.groups.keys) == ["NA", "EU"]

@@ -1,6 +1,6 @@
 """The queries of the routes whose body is a file, and the sample that a file is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import Field
@@ -11,19 +11,10 @@ from regline.api.schemas.samples import FitOptions
 from regline.estimation.axis import TimeUnit, Transform
 from regline.estimation.records import MaybeList, Record
 from regline.formats.images import DEFAULT_WIDTH, ImageFormat, PlotKind
-from regline.formats.tables.reading import Reading, TableFormat
+from regline.formats.tables.reading import LONGEST_LINES, Reading, TableFormat
 from regline.serving.validation import Request
 
 _ROLES = ("x", "y", "weights", "clusters", "groups")
-_OF_READING = (
-    "decimal",
-    "date_format",
-    "time_unit",
-    "separator",
-    "header",
-    "lines",
-    "missing_values",
-)
 _Groups = Annotated[str | None, Field(default=None, description="The column of group labels.")]
 
 
@@ -44,9 +35,9 @@ class ReadingQuery(Request):
     """What parts the cells of a text file: one character, `tab`, or `space` for runs of blanks."""
     header: str | None = Field(None, max_length=10)
     """The line number of the header, or `none`."""
-    lines: str | None = Field(None, max_length=30)
-    """The lines that hold the data, such as `12-40` or `12-`. Nothing in them is taken for a
-    note, a header or a total."""
+    lines: str | None = Field(None, max_length=LONGEST_LINES)
+    """The lines that hold the data, such as `12-40`, `12-` or `2-9,11-`. Nothing in them is taken
+    for a note, a header or a total."""
     missing_values: str | None = Field(None, max_length=1000)
     """More markers of a missing value, parted by `|`. `none` says that the numbers are all data."""
     decimal: str | None = Field(None, pattern=r"^[.,]$")
@@ -56,8 +47,17 @@ class ReadingQuery(Request):
     digits which look like dates are numbers."""
 
     def reading(self) -> Reading:
-        columns = {role: str(name) for role, name in self.given(_ROLES).items()}
-        return Reading(columns, self.missing is Missing.DROP, **self.given(_OF_READING))  # type: ignore[arg-type]
+        return Reading(
+            columns={role: str(name) for role, name in self.given(_ROLES).items()},
+            drop_missing=self.missing is Missing.DROP,
+            decimal=self.decimal,
+            date_format=self.date_format,
+            time_unit=self.time_unit,
+            separator=self.separator,
+            header=self.header,
+            lines=self.lines,
+            missing_values=self.missing_values,
+        )
 
 
 class _MeasuredQuery(ReadingQuery):
@@ -71,6 +71,14 @@ class _MeasuredQuery(ReadingQuery):
 
 class SampleCsvQuery(_MeasuredQuery):
     groups: _Groups
+    x_cell: str | None = Field(None, max_length=100)
+    """A value such as `3.500` or `15.03.2026`, to be read as the column of x was. With this or
+    `y_cell`, the sample is the one row of the two, in which one that is not given is null."""
+    y_cell: str | None = Field(None, max_length=100)
+    """A value such as `20%`, to be read as the column of y was."""
+
+    def reading(self) -> Reading:
+        return replace(super().reading(), x_cell=self.x_cell, y_cell=self.y_cell)
 
 
 class FitCsvQuery(FitOptions, _MeasuredQuery):
@@ -115,7 +123,7 @@ class CsvSample(Record):
     groups: list[str] | None = None
     """The group labels."""
     missing: Missing = Missing.ERROR
-    """`drop`, where that was asked for."""
+    """`drop`, where that was asked for, or a row of empty cells keeps its place."""
     time_unit: TimeUnit | None = None
     """What x is counted in, where it is a time."""
     x_transform: Transform | None = None

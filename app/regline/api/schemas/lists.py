@@ -90,10 +90,9 @@ class TimesOf(ListOf[str | None]):
 
 
 def as_times(batches: Batches[str | None], info: ValidationInfo) -> Instants:
-    from regline.formats.tables.cells import Cells
     from regline.formats.tables.dates import read_times
 
-    return read_times(Cells.of_texts(batches), info.field_name or "")
+    return read_times(list(chain.from_iterable(batches)), info.field_name or "")
 
 
 def as_list(batches: Batches[object], _: ValidationInfo) -> list[object]:

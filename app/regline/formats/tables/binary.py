@@ -2,61 +2,106 @@
 
 import io
 import json
-import re
+import os
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import numpy as np
 import polars as pl
 
 from regline.estimation.errors import invalid
-from regline.formats.tables import metadata, names
-from regline.formats.tables.cells import Cells
+from regline.formats.tables import dates, labels, metadata, names
 from regline.formats.tables.column import TEXT_TYPES, Column
 from regline.formats.tables.reading import (
     LABEL_ROLES,
-    PREVIEW_ROWS,
     Allow,
-    CsvColumns,
-    LineRun,
-    PreviewRow,
+    ColumnKind,
     Reading,
     TableFormat,
+    format_of,
     unreadable,
 )
 from regline.formats.text import printable
 
-_DAMAGE = (
-    *(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, struct.error),
-    *(ValueError, TypeError, IndexError, OverflowError, RecursionError),
-)
-_ENDS = 1 << 16
-TIMES = (pl.Date, pl.Datetime, pl.Time)
+# Without these, polars panics at a zone such as +05:30 or at an interval, in any column.
+os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+os.environ["POLARS_IMPORT_INTERVAL_AS_STRUCT"] = "1"
+pl.Config.reload_env_vars()
+
+_UNNAMED_INDEX = "__index_level_"
 
 
-def _is_usable(dtype: pl.DataType) -> bool:
-    return dtype.is_numeric() or dtype in (*TEXT_TYPES, *TIMES, pl.Boolean, pl.Null)
+def kind(dtype: pl.DataType) -> ColumnKind | None:
+    """None for text, whose cells must tell."""
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return ColumnKind.NUMBER
+    other = ColumnKind.LABEL if dtype == pl.Binary else ColumnKind.OTHER
+    return None if dtype in TEXT_TYPES else dates.TYPES.get(dtype.base_type(), other)
 
 
-class _File:
-    def __init__(self, content: bytes, format: TableFormat, reading: Reading) -> None:
-        self.content, self.format = content, format
+def shown(cells: pl.Series) -> list[str]:
+    try:
+        texts = labels.as_text(cells)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):  # a date beyond the calendar
+        return [""] * len(cells)
+    return texts.fill_null("").to_list()
+
+
+def _index(pandas: bytes, rows: int) -> dict[str, range | None]:
+    """The index that pandas wrote. One that counts evenly is not stored, but only described."""
+    index: dict[str, range | None] = {}
+    with suppress(ValueError, LookupError, TypeError, OverflowError, RecursionError):
+        for each in json.loads(pandas)["index_columns"]:
+            if isinstance(each, str):
+                index[each] = None
+                continue
+            steps = range(np.int64(each["start"]), np.int64(each["stop"]), each["step"])
+            if len(steps) == rows and (each["name"] or steps != range(rows)):
+                index[str(each["name"] or f"{_UNNAMED_INDEX}0__")] = steps
+    return index
+
+
+class File:
+    def __init__(self, content: bytes, reading: Reading, allow: Allow) -> None:
+        self.content, self.format, self.allow = content, format_of(content), allow
         for option in ("separator", "header", "lines"):
             if getattr(reading, option) is not None:
-                raise invalid(option, f"{option} is for text, and this is {format}. Leave it out.")
-        with self._undamaged():
+                raise invalid(
+                    option, f"{option} is for text, and this is {self.format}. Leave it out."
+                )
+        parquet = self.format is TableFormat.PARQUET
+        try:
+            self.described = (metadata.of_parquet if parquet else metadata.of_arrow)(content)
+        except (struct.error, ValueError, LookupError, OverflowError, RecursionError):
+            detail = f"The {self.format.title()} file is damaged, cut short or encrypted. Write it "
+            detail += "again, and send all of its bytes unchanged, as curl's --data-binary does."
+            raise unreadable(detail) from None
+        names.require_few(len(self.described.names))
+        with self._decoding():
             self.schema = self._schema()
-        names.require_few(len(self.schema))
+        self.stored = list(self.schema) if parquet else self.described.names
+        self.index = _index(self.described.pandas, self.described.rows)
+        self.counts = {
+            n: steps for n, steps in self.index.items() if steps and n not in self.stored
+        }
+        self.names = [*self.stored, *self.counts]
+        self.unusable = self.described.foreign | {
+            name: str(dtype.base_type())
+            for name, dtype in self.schema.items()
+            if kind(dtype) is ColumnKind.OTHER
+        }
 
     @contextmanager
-    def _undamaged(self) -> Iterator[None]:
+    def _decoding(self) -> Iterator[None]:
+        """A panic is a fault of polars, and shows nothing about the file."""
         try:
             yield
-        except _DAMAGE:
-            raise unreadable(
-                f"The {self.format.title()} file is damaged, cut short or encrypted. Write it "
-                "again, and send all of its bytes unchanged, as curl's --data-binary does."
-            ) from None
+        except pl.exceptions.PanicException:  # which is no Exception, and may quote the data
+            raise RuntimeError(f"polars panicked while it read {self.format.title()}.") from None
+        except (pl.exceptions.PolarsError, OSError):
+            detail = f"The data in the {self.format.title()} file could not be decoded. Write it "
+            raise unreadable(f"{detail}again, with default settings and distinct names.") from None
 
     def _schema(self) -> dict[str, pl.DataType]:
         if self.format is TableFormat.PARQUET:
@@ -65,102 +110,79 @@ class _File:
             return dict(pl.scan_ipc(self.content).collect_schema())
         # A stream that ends after its first message is a table with no rows.
         (length,) = struct.unpack_from("<I", self.content, 4)
-        return dict(pl.read_ipc_stream(self.content[: 8 + length] + b"\xff" * 4 + bytes(4)).schema)
+        known = [i for i, n in enumerate(self.described.names) if n not in self.described.foreign]
+        start = self.content[: 8 + length] + b"\xff" * 4 + bytes(4)
+        return dict(pl.read_ipc_stream(start, columns=known).schema)
 
-    def size(self, columns: list[str]) -> metadata.Size:
-        parquet = self.format is TableFormat.PARQUET
-        with self._undamaged():
-            return (metadata.parquet_size if parquet else metadata.arrow_size)(
-                self.content, columns
-            )
-
-    def frame(self, columns: list[str], rows: int | None = None) -> pl.DataFrame:
+    def _frame(self, wanted: list[str], rows: int | None) -> pl.DataFrame:
         # By position, since polars takes a name such as ^a$ for a pattern.
-        positions = sorted(map(list(self.schema).index, columns))
-        with self._undamaged():
-            if self.format is TableFormat.PARQUET:
-                return pl.read_parquet(self.content, columns=positions, n_rows=rows)
-            if self.content.startswith(b"ARROW1"):
-                return pl.read_ipc(self.content, columns=positions, n_rows=rows)
-            return pl.read_ipc_stream(io.BytesIO(self.content), columns=positions, n_rows=rows)
+        positions = sorted(map(self.stored.index, wanted))
+        if self.format is TableFormat.PARQUET:
+            # In nanoseconds, which polars would take, Spark's timestamps end in 2262.
+            spark = self.described.int96
+            schema = {n: pl.Datetime("us") if n in spark else self.schema[n] for n in wanted}
+            cast = pl.ScanCastOptions(datetime_cast=["nanosecond-downcast", "convert-timezone"])
+            return pl.scan_parquet(
+                self.content, schema=schema, cast_options=cast, extra_columns="ignore", n_rows=rows
+            ).collect()
+        if self.content.startswith(b"ARROW1"):
+            return pl.read_ipc(self.content, columns=positions, n_rows=rows)
+        return pl.read_ipc_stream(io.BytesIO(self.content), columns=positions, n_rows=rows)
+
+    def columns(self, wanted: list[str], rows: int | None = None) -> dict[str, pl.Series]:
+        """Some columns or their first rows, if the file's account of their size is allowed."""
+        size = max(
+            self.described.size(wanted), 0 if rows else 8 * self.described.rows * len(wanted)
+        )
+        self.allow(self.described.rows, size)
+        found = {}
+        if stored := [name for name in wanted if name not in self.counts]:
+            with self._decoding():
+                found = {
+                    each.name: _in_utc(each.alias("cells")) for each in self._frame(stored, rows)
+                }
+            count = max(map(len, found.values()))
+            self.allow(count, max(size, sum(map(_text_bytes, found.values()))))
+        for name in self.counts.keys() & wanted:
+            found[name] = pl.Series(self.counts[name][:rows])
+        return found
+
+
+def _in_utc(cells: pl.Series) -> pl.Series:
+    """Polars can hold a zone such as +05:30, but can do nothing with it."""
+    dtype = cells.dtype
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        return cells.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+    return cells
 
 
 def _text_bytes(cells: pl.Series) -> int:
     """A long entry of a dictionary takes its length again for each row that is worked on."""
+    if cells.dtype == pl.Binary:
+        return int(cells.bin.size().cast(pl.Int64).sum())
     if cells.dtype not in TEXT_TYPES:
         return 0
     lengths = cells.str.len_bytes() if cells.dtype == pl.String else cells.cat.len_bytes()
     return int(lengths.cast(pl.Int64).sum())
 
 
-def _is_index(content: bytes, name: str) -> bool:
-    """Pandas stores a frame's index as its last column, and says so at one end of the file."""
-    listed = re.search(rb'"index_columns": \[[^]]*', content[:_ENDS] + content[-_ENDS:])
-    return listed is not None and json.dumps(name).encode() in listed[0]
-
-
-def read(content: bytes, format: TableFormat, reading: Reading, allow: Allow) -> dict[str, Column]:
-    file = _File(content, format, reading)
-    header = list(file.schema)
-    positions = names.choose(header, reading.columns, lambda i: "__index_level_" not in header[i])
-    chosen = {role: header[position] for role, position in positions.items()}
-    if reading.columns.keys().isdisjoint("xy") and _is_index(content, chosen["y"]):
+def read(file: File, reading: Reading) -> dict[str, Column]:
+    # An index is x beside one column, and is left out beside two, if it is unnamed or only counts.
+    spare = [name in file.counts or _UNNAMED_INDEX in name for name in file.names]
+    positions = names.choose(file.names, reading.columns, lambda i: not spare[i])
+    chosen = {role: file.names[position] for role, position in positions.items()}
+    unnamed = reading.columns.keys().isdisjoint("xy") and names.folded(chosen["y"]) != "y"
+    if unnamed and chosen["y"] in file.index and chosen["x"] not in file.index:
         chosen["x"], chosen["y"] = chosen["y"], chosen["x"]
     for role, name in chosen.items():
-        if not _is_usable(dtype := file.schema[name]):
-            raise unreadable(
-                f'Column "{printable(name, 60)}" has the type {dtype.base_type()}. Choose a column '
-                "of numbers, dates or text.",
-                role,
-            )
-    wanted = list(set(chosen.values()))
-    rows, nbytes = file.size(wanted)
-    allow(rows, nbytes := max(nbytes, 8 * rows * len(wanted)))
-    frame = file.frame(wanted)
-    allow(len(frame), max(nbytes, sum(map(_text_bytes, frame))))
-    columns = {}
+        is_bytes = file.schema.get(name) == pl.Binary and role not in LABEL_ROLES
+        if type_name := "Binary" if is_bytes else file.unusable.get(name):
+            detail = f'Column "{printable(name, 60)}" has the type {type_name}. Choose a column '
+            raise unreadable(f"{detail}of numbers, times or text.", role)
+    found, columns = file.columns(list(set(chosen.values()))), {}
     for role, name in chosen.items():
-        cells = frame.get_column(name).alias("cells")
+        cells = found[name]
         if role not in LABEL_ROLES and cells.dtype in TEXT_TYPES:
             cells = cells.cast(pl.String)
-        columns[role] = Column(name, Cells.of(cells), markers=reading.markers)
+        columns[role] = Column(name, cells, markers=reading.markers)
     return columns
-
-
-def _shown(cells: pl.Series) -> list[str]:
-    try:
-        texts = cells.alias("cells").cast(pl.String).fill_null("")
-    except _DAMAGE:  # a date beyond the calendar
-        return [""] * len(cells)
-    return [names.preview(text) for text in texts]
-
-
-def list_columns(content: bytes, format: TableFormat, reading: Reading, allow: Allow) -> CsvColumns:
-    file = _File(content, format, reading)
-    usable = [name for name, dtype in file.schema.items() if _is_usable(dtype)]
-    rows, nbytes = file.size(usable)
-    allow(rows, nbytes)
-    shown = {each.name: _shown(each) for each in file.frame(usable, PREVIEW_ROWS)} if usable else {}
-    count = min(map(len, shown.values()), default=0)
-    kinds = {
-        name: "date"
-        if dtype in TIMES
-        else names.kind(shown[name])
-        if dtype in TEXT_TYPES
-        else "number"
-        for name, dtype in file.schema.items()
-        if name in shown and dtype != pl.Null
-    }
-    return CsvColumns(
-        names=list(file.schema),
-        numeric=[name for name, kind in kinds.items() if kind in ("number", "date")],
-        dates=[name for name, kind in kinds.items() if kind == "date"],
-        header_line=None,
-        preview=[
-            PreviewRow(
-                row + 1, [shown[name][row] if name in shown else "…" for name in file.schema]
-            )
-            for row in range(count)
-        ],
-        line_runs=[LineRun(0, 1)] if rows else [],
-    )

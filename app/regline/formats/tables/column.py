@@ -1,21 +1,19 @@
-"""One chosen column, with the way back from a cell to its place in the file."""
+"""One chosen column, what was read from it, and the way back from a cell to its place."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regline.estimation.errors import Refusal
-from regline.formats.errors import BodyCode
-from regline.formats.tables.cells import Cells
+from regline.estimation.axis import TimeUnit, microseconds
+from regline.estimation.core.arithmetic import Array, Indices, Instants
+from regline.estimation.errors import Cure, Refusal
+from regline.formats.tables.reading import ColumnKind, curable
 from regline.formats.text import printable
-
-Lines = range | NDArray[np.int32]
-"""The line that each row starts on."""
 
 MISSING = frozenset(
     [
@@ -25,79 +23,103 @@ MISSING = frozenset(
         *(mark * count for mark in ".*-?" for count in range(1, 11)),
     ]
 )
-TOTAL = (
-    r"(?:grand |sub-? ?)?tota(?:ls?|le|al|ux)"
-    r"|sum|summe|somme|suma|gesamt\w*|insgesamt|итого|合计|合計"
-)
-TOTAL_LABEL = rf"(?i)^\W*(?:{TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
 SAMPLE = 20
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
-def _present(markers: list[str], cells: pl.Series) -> pl.Series:
-    cells = cells.str.strip_chars()
-    missing = cells.is_in(markers)
-    return cells.set(missing, None) if missing.any() else cells
+class Fault(NamedTuple):
+    """Rows that are no observations as they stand."""
+
+    rows: Indices
+    cause: str
+    """What is wrong with the first of them, after its place."""
+    column: str | None = None
+    cures: Sequence[Cure] = ()
+    """Those besides leaving out their lines."""
+    may_be_data: bool = False
+
+
+@dataclass
+class Values:
+    """A column as it was read. A doubt is raised only once no row is at fault."""
+
+    values: Array | Instants
+    """NaN or NaT where a cell is missing or at fault. A duration is the time so long after 1970."""
+    kind: ColumnKind = ColumnKind.NUMBER
+    form: str | None = None
+    """The decimal mark or the date format that the text was read in."""
+    sign: str = ""
+    """The currency or percent sign that the cells carry."""
+    fault: Fault | None = None
+    doubt: Refusal | None = None
+
+    @property
+    def is_time(self) -> bool:
+        return self.kind in (ColumnKind.DATE, ColumnKind.CLOCK_TIME)
+
+    def counted(self, unit: TimeUnit = TimeUnit.DAY) -> Array:
+        """As numbers, with a time or a duration counted in a unit."""
+        if self.kind is ColumnKind.NUMBER:
+            return np.asarray(self.values, np.float64)
+        return microseconds(self.values.view("M8[us]")) / unit.microseconds
 
 
 @dataclass(eq=False)
 class Column:
     name: str
-    cells: Cells
-    """Text, or values where the file has types or was parsed straight to numbers."""
-    lines: Lines | None = None
+    cells: pl.Series
+    """Text, or values where the file has types."""
+    lines: Indices | None = None
+    """In a text file, the line that each row starts on."""
     markers: Sequence[str] = ()
-    head: Sequence[str] = ()
-    """The text of the first cells of a text file."""
+    flags: str | None = None
+    """The pattern of what may follow a value, which is its first group, to flag it."""
 
     @cached_property
-    def present(self) -> Cells:
-        """The text without its padding, and null where it says that it is missing."""
-        return self.cells.map(partial(_present, [*MISSING, *self.markers]))
+    def present(self) -> pl.Series:
+        """The text without padding or flags, and null where it says that it is missing."""
+        cells = self._unmarked(self.cells.str.strip_chars())
+        return self._unmarked(cells.str.replace(self.flags, "${1}")) if self.flags else cells
+
+    def _unmarked(self, cells: pl.Series) -> pl.Series:
+        missing = cells.is_in([*MISSING, *self.markers])
+        return cells.set(missing, None) if missing.any() else cells
 
     @cached_property
     def sample(self) -> list[str]:
         """The first cells that are not missing."""
-        found = [cell for cell in self.head if cell not in MISSING and cell not in self.markers]
-        if len(found) > len(self.head) / 2 or self.cells.dtype != pl.String:
-            return found
-        return self.present.first_present(SAMPLE)
+        start = [(cell or "").strip() for cell in self.cells.head(SAMPLE).to_list()]
+        if MISSING.isdisjoint(start) and not self.markers and not self.flags:
+            return start
+        return self.present.drop_nulls().head(SAMPLE).to_list()
 
-    def refusal(
-        self, row: int, cause: str, *options: str, code: str = BodyCode.UNREADABLE_TABLE
-    ) -> Refusal:
+    def text(self, row: int) -> str:
+        return (self.cells.slice(row, 1).cast(pl.String).item() or "").strip()
+
+    def quoted(self, row: int) -> str:
+        return f'"{printable(self.text(row), 40)}"'
+
+    def refusal(self, row: int, cause: str, *cures: Cure) -> Refusal:
         where, line = place(self.name, self.lines, row)
-        cell = self.cells.text(row)
-        if self.cells.dtype == pl.Float64:
-            cell = cell.removesuffix(".0")
-        detail = f'{where}: "{printable(cell.strip(), 40)}" {cause}'
-        return Refusal(code, detail, *((each,) for each in options), line=line)
+        return curable(f"{where}: {self.quoted(row)} {cause}", line, *cures)
 
-    def stray(self, row: int, cause: str, cure: str = "Correct it", *options: str) -> Refusal:
-        """Refuse a cell that is no value. It may be a marker, or belong to no row of data."""
-        if self.lines is not None and re.match(TOTAL_LABEL, self.cells.text(row)[:100]):
-            cause = "marks a totals row, which is not an observation."
-            return self.refusal(row, f"{cause} Give {lines_without(self.lines, row)}.", "lines")
-        cure += ", or give missing_values if it marks a missing value"
-        options += ("missing_values",)
-        if self.lines is not None:
-            cure += f"; if its line is not data, give {lines_without(self.lines, row)}"
-            options += ("lines",)
-            if row == 0:
-                cure += f", or header={self.lines[0]} if it holds the names"
-                options += ("header",)
-        return self.refusal(row, f"{cause}. {cure}.", *options)
+    def without(self, marker: str) -> Cure:
+        """The cure that takes some text for a missing value."""
+        query = {"missing_values": "|".join([*self.markers, marker]), "missing": "drop"}
+        return Cure(f"Drop rows with “{printable(marker, 40)}”", query)
+
+    def strays(self, unread: NDArray[np.bool_], cause: str) -> Fault:
+        """The fault of cells that are no values. The first may be a marker of a missing one."""
+        rows = np.flatnonzero(unread)
+        cell = self.text(int(rows[0]))
+        cures = [self.without(cell)] if len(cell) <= 40 and "|" not in cell else []
+        return Fault(rows, f"{self.quoted(int(rows[0]))} {cause}", self.name, cures)
 
 
-def place(name: str, lines: Lines | None, row: int) -> tuple[str, int | None]:
+def place(name: str | None, lines: Indices | None, row: int) -> tuple[str, int | None]:
     line = None if lines is None else int(lines[row])
     where = f"row {row}" if line is None else f"line {line}"
-    return f'{where}, column "{printable(name, 60)}"', line
-
-
-def lines_without(lines: Lines, row: int) -> str:
-    """The option that ends the data above a row, or starts them below the first."""
-    return f"lines={lines[0]}-{lines[row] - 1}" if row else f"lines={lines[0] + 1}-"
+    return where if name is None else f'{where}, column "{printable(name, 60)}"', line
 
 
 def first(flags: NDArray[np.bool_]) -> int | None:

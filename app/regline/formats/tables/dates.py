@@ -1,16 +1,17 @@
-"""A column of dates, under the one format that reads all of it, as times in UTC."""
+"""A column of times, under the one format that reads all of it. Dates are in UTC."""
 
 import re
-from urllib.parse import quote
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from regline.estimation.axis import microseconds
 from regline.estimation.core.arithmetic import Instants
-from regline.estimation.errors import ErrorCode, Refusal
+from regline.estimation.errors import Cure, ErrorCode, Refusal
 from regline.formats.tables import strptime
-from regline.formats.tables.cells import Cells
-from regline.formats.tables.column import Column, first, place
+from regline.formats.tables.column import Column, Values, first, place
+from regline.formats.tables.reading import ColumnKind
 from regline.formats.tables.strptime import MONTH, Parsed
 from regline.formats.text import printable
 
@@ -36,10 +37,10 @@ _LOOKS = {
     r"\d{4}-W\d\d-\d": ["%G-W%V-%u"],
 }
 _WHOLE = {
-    re.compile(f"{strptime.ANY_WEEKDAY}{look}{strptime.ANY_TIME}", re.IGNORECASE): templates
+    re.compile(rf"(?:[a-z]{{3,9}}\.?,? )??{look}{strptime.ANY_TIME}", re.IGNORECASE): templates
     for look, templates in _LOOKS.items()
 }
-_CLOCK = re.compile(strptime.CLOCK, re.IGNORECASE)
+_NO_DATE = re.compile(strptime.NO_DATE, re.IGNORECASE)
 _YEAR, _MM, _DD = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 # Numbers that may be dates: their format, and how many rows it takes to rule out chance.
 _DIGITS = {
@@ -56,163 +57,204 @@ _DIGITS = {
     rf"\d\d{_MM}{_DD}": ("%y%m%d", 8),
 }
 _ANY_DIGITS = re.compile("|".join(_DIGITS))
-_SECOND = np.timedelta64(1, "s")
-_TOO_FINE = (
-    "The times span less than a second, and have digits below a microsecond, which would be "
-    "lost. Send them as numbers, counted from the first."
-)
+_WORDS = {"d": "day", "m": "month", "b": "month", "Y": "year", "y": "year", "j": "day of the year"}
+_WORDS |= {"H": "hours", "M": "minutes", "S": "seconds"}
+_DAY = 86_400e6
+TYPES: dict[object, ColumnKind] = {
+    pl.Date: ColumnKind.DATE,
+    pl.Datetime: ColumnKind.DATE,
+    pl.Time: ColumnKind.CLOCK_TIME,
+    pl.Duration: ColumnKind.DURATION,
+}
 
 
 def formats(cell: str) -> list[str]:
-    """The formats that a cell could be in; none if it is no date."""
+    """The formats that a cell could be in; none if it is no time."""
     cell = " ".join(cell[: strptime.LONGEST].split())
     for look, templates in _WHOLE.items():
         if match := look.fullmatch(cell):
             return [match.expand(template) for template in templates]
-    return [strptime.CLOCK_ALONE] if _CLOCK.fullmatch(cell) else []
+    return [""] if _NO_DATE.fullmatch(cell) else []
+
+
+def are_times(sample: list[str], date_format: str | None) -> bool:
+    """Whether any of some cells is in a given format or, without one, half are in a usual one."""
+    if date_format:
+        expression = re.compile(strptime.expression_of(date_format), re.IGNORECASE)
+        return any(expression.fullmatch(cell[: strptime.LONGEST]) for cell in sample)
+    return bool(sample) and 2 * sum(bool(formats(cell)) for cell in sample[:6]) >= len(sample[:6])
 
 
 def may_be_digits_of_a_date(cell: str) -> bool:
     return bool(_ANY_DIGITS.fullmatch(cell))
 
 
-def _option(date_format: str) -> str:
-    return f"date_format={quote(date_format, safe='/:')}"
+def _cure(date_format: str, label: str = "") -> Cure:
+    words = re.sub(r"%(.)", lambda code: _WORDS.get(code[1], code[0]), date_format)
+    spaced = re.sub(r"(day|month|year|hours|minutes)(?=[a-z])", r"\1 ", words)
+    return Cure(label or f"Read them as {spaced}", {"date_format": date_format})
 
 
-def refuse_digits(column: Column) -> None:
+def digits_doubt(column: Column) -> Refusal | None:
     """As numbers, 20251231 and 20260101 would lie 8,870 days apart."""
-    if not column.sample or not all(map(may_be_digits_of_a_date, column.sample)):
-        return
-    filled = column.present.array(lambda cells: cells.is_not_null().to_numpy())
-    for look, (date_format, fewest) in _DIGITS.items():
-        matches = (cells.str.contains(f"^(?:{look})$").all() for cells in column.present)
-        if np.count_nonzero(filled) >= fewest and all(matches):
-            raise column.refusal(
-                int(filled.argmax()),
-                f"could be a number or a date, like every cell below it. Give "
-                f"{_option(date_format)} for dates, or date_format=none for numbers.",
-                "date_format",
-            )
-
-
-def _known(times: Instants) -> Instants:
-    return times[~np.isnat(times)]
+    if column.sample and all(map(may_be_digits_of_a_date, column.sample)):
+        cells = column.present
+        for look, (date_format, fewest) in _DIGITS.items():
+            if cells.count() >= fewest and cells.str.contains(f"^(?:{look})$").all():
+                cause = "could be a date or a number, like every cell below it."
+                cures = _cure(date_format), _cure("none", "Read them as numbers")
+                return column.refusal(cells.is_not_null().arg_max() or 0, cause, *cures)
+    return None
 
 
 def _span(times: Instants) -> float:
-    """In seconds."""
-    known = _known(times)
-    return float((known.max() - known.min()) / _SECOND) if len(known) else 0
+    counts = microseconds(times)
+    return float(np.fmax.reduce(counts, initial=-np.inf) - np.fmin.reduce(counts, initial=np.inf))
 
 
-def _step(times: Instants) -> float:
-    """The usual distance between one row's time and the next other one."""
-    steps = np.abs(np.diff(_known(times)) / _SECOND)
-    return float(np.median(steps[steps > 0])) if steps.any() else 0
+def _require_precision(times: Instants, name: str) -> None:
+    """For times that have digits below a microsecond."""
+    if len(times) > 1 and _span(times) < 1e6:
+        detail = "The times span less than a second, and have digits below a microsecond, which "
+        detail += "would be lost. Send them as numbers, counted from the first."
+        raise Refusal(ErrorCode.INSUFFICIENT_PRECISION, detail, (name,))
 
 
-def require_precision(times: Instants, finer: bool, name: str) -> None:
-    if finer and len(times) > 1 and _span(times) < 1:
-        raise Refusal(ErrorCode.INSUFFICIENT_PRECISION, _TOO_FINE, (name,))
+def _require_precise_text(cells: pl.Series, times: Instants, name: str) -> None:
+    brief = len(times) > 1 and _span(times[:2]) < 1e6  # which spares most columns the search
+    if brief and cells.str.contains(r"[.,]\d{6}0*[1-9]").any() and cells.n_unique() > 1:
+        _require_precision(times, name)
 
 
-def _rivals(date_format: str, times: Instants, likeliest: Instants) -> bool:
-    """Nearly every dd/mm/yy is also a yy/mm/dd, and Jul-24 a day in July. Such a reading is a
-    rival only if its dates lie closer."""
-    if date_format.startswith(("%y.", "%b")):
-        return _step(times) < _step(likeliest) / 2
-    return not date_format.startswith("%y") or _span(times) <= _span(likeliest)
+def _readings(column: Column, candidates: list[str]) -> dict[str, Parsed]:
+    """The formats that read most cells, the one whose dates lie closest first."""
+    found = {each: strptime.parse(column.present, each) for each in candidates}
+    unread = {each: float(parsed.unread.mean()) for each, parsed in found.items()}
+    kept = [each for each in candidates if unread[each] == min(unread.values())]
+    if kept[0].startswith("%y"):  # one slip in a column of dd/mm/yy must not turn all of it round
+        kept = [each for each in candidates if each in kept or unread[each] <= 0.5]
+    if kept[1:] == [kept[0].replace("%y", "%d")]:  # Jul-24 is a month, where months follow on
+        steps = np.abs(np.diff(microseconds(found[kept[0]].times)))
+        kept = kept if (steps > 360 * _DAY).sum() > (steps > 0).sum() / 2 else kept[:1]
+    return {each: found[each] for each in sorted(kept, key=lambda each: _span(found[each].times))}
 
 
-def _detect(column: Column, candidates: list[str]) -> tuple[str, Parsed]:
-    readings = {each: strptime.parse(column.present, each) for each in candidates}
-    whole = [each for each in candidates if not readings[each].unread.any()]
-    nearest = min(candidates, key=lambda each: np.count_nonzero(readings[each].unread))
-    if whole == candidates[-1:] and whole[0].startswith("%y"):
-        # One slip in a column of dd/mm/yy must not turn all of it round.
-        slips = {each: readings[each].unread.mean() for each in candidates[:-1]}
-        nearest = min(slips, key=slips.__getitem__)
-        whole = whole if slips[nearest] > 0.5 else []
-    if not whole:
-        return nearest, readings[nearest]
-    times = readings[whole[0]].times
-    for other in whole[1:]:
-        row = first(times.view(np.int64) != readings[other].times.view(np.int64))
-        if row is not None and _rivals(other, readings[other].times, times):
-            cause = f"could be read as {whole[0]} or as {other}."
-            cure = f"Give date_format to say which, as in {_option(other)}."
-            raise column.refusal(row, f"{cause} {cure}", "date_format")
-    return whole[0], readings[whole[0]]
+def _rivals_doubt(column: Column, readings: dict[str, Parsed]) -> Refusal | None:
+    likeliest, *others = (each.times.view(np.int64) for each in readings.values())
+    if not others or (row := first(np.any([each != likeliest for each in others], 0))) is None:
+        return None
+    cause = f"could be read as {' or as '.join(readings)}."
+    return column.refusal(row, cause, *map(_cure, readings))
 
 
-def _refuse_seasons(column: Column, date_format: str) -> None:
+def _seasons_doubt(column: Column, date_format: str) -> Refusal | None:
     """2000/01, 2001/02 and so on are no months."""
-    if date_format in ("%Y/%m", "%Y-%m") and len(set(column.sample)) > 1:
-        season = date_format.replace("%m", "%y")
-        if all(
-            cell[:4].isdecimal() and cell[5:] == f"{(int(cell[:4]) + 1) % 100:02}"
-            for cell in column.sample
-        ):
-            cause = "looks like a season or a financial year, not a month."
-            cure = f"Give {_option(season)} to date each by the year that it ends in."
-            raise column.refusal(0, f"{cause} {cure}", "date_format")
+    if date_format not in ("%Y/%m", "%Y-%m") or len(set(column.sample)) < 2:
+        return None
+    if any(not c[:4].isdecimal() or c[5:] != f"{(int(c[:4]) + 1) % 100:02}" for c in column.sample):
+        return None
+    cure = _cure(date_format.replace("%m", "%y"), "Date each by the year that it ends in")
+    return column.refusal(0, "looks like a season or a financial year, not a month.", cure)
 
 
-def _refuse_midnight(column: Column, times: Instants) -> None:
-    """A log of clock times that runs past midnight would be folded onto one day."""
+def _clock_doubt(column: Column, times: Instants) -> Refusal | None:
+    """25:30 may be minutes, and a log that runs past midnight would be folded onto one day."""
     rows = np.flatnonzero(~np.isnat(times))
-    steps = np.diff(times[rows]) / _SECOND
-    back = steps < 0
-    if back.any() and steps[back].max() < -6 * 3600 and back.mean() <= 0.5:
-        cause = "is a clock time that seems to fall on the next day."
-        cure = "Add the dates or, to take all as times of one day, give date_format."
-        raise column.refusal(int(rows[back.argmax() + 1]), f"{cause} {cure}", "date_format")
+    counts = microseconds(times[rows])
+    start = column.text(int(rows[0])) if len(rows) else ""
+    if (row := first(counts > _DAY)) is not None:
+        cause = "could be hours and minutes, or minutes and seconds."
+        cures = _cure("%M:%S"), _cure("%H:%M")
+        return column.refusal(int(rows[row]), cause, *cures) if start.count(":") == 1 else None
+    back = (steps := np.diff(counts)) < 0
+    if not back.any() or steps[back].max() >= -_DAY / 4 or back.mean() > 0.5:
+        return None
+    clock = "%H:%M" + ":%S" * (start.count(":") > 1) + "%.f" * ("." in start)
+    if half := re.search(r"(?i)(\s?)[ap]m", start):
+        clock = f"{clock.replace('%H', '%I')}{half[1]}%p"
+    cause = "is a clock time that seems to fall on the next day. If it does, add the dates."
+    cure = _cure(clock, "Take all as times of one day")
+    return column.refusal(int(rows[back.argmax() + 1]), cause, cure)
 
 
-def _refuse_century(column: Column, times: Instants, given: bool) -> None:
+def _century_doubt(
+    column: Column, times: Instants, date_format: str, given: bool
+) -> Refusal | None:
     """A two-digit 45 could be 1945 as well as 2045. On the caller's word it is 2045, unless
     other rows are then in the last century."""
-    row = first(times >= np.datetime64("2040"))
-    if row is not None and (not given or (times < np.datetime64("2000")).any()):
-        cure = "Write years with four digits or, if all are after 2000, give date_format."
-        raise column.refusal(row, f"could be in either century. {cure}", "date_format")
+    row = first(times >= np.datetime64("2040")) if "%Y" not in date_format else None
+    if row is None or "%y" not in date_format:
+        return None
+    cause = "could be in either century"
+    if (times < np.datetime64("2000")).any():
+        return column.refusal(row, f"{cause}, which no date_format settles. Write four digits.")
+    cure = _cure(date_format, "All the years are after 2000")
+    return None if given else column.refusal(row, f"{cause}.", cure)
 
 
-def read(column: Column, given: str | None, role: str) -> Instants:
-    if given:
-        date_format, parsed = given, strptime.parse(column.present, given)
-    else:
-        date_format, parsed = _detect(column, next(filter(None, map(formats, column.sample))))
-        _refuse_seasons(column, date_format)
-    if (row := first(parsed.unread)) is not None:
-        wanted = f"a date in the format {printable(date_format, 60)}"
-        cause = f"is not {wanted if date_format else 'a clock time'}"
-        raise column.stray(row, cause, "Give another date_format, or correct it", "date_format")
-    if "%y" in date_format and "%Y" not in date_format:
-        _refuse_century(column, parsed.times, bool(given))
-    if date_format == strptime.CLOCK_ALONE:
-        _refuse_midnight(column, parsed.times)
-    require_precision(parsed.times, parsed.finer, role)
-    return parsed.times
+def without_markers(times: Instants, markers: Sequence[str]) -> Instants:
+    """A marker in ISO's form marks that time however the file holds it."""
+    if not markers:
+        return times
+    marked = strptime.parse(pl.Series(markers, dtype=pl.String), "%Y-%m-%d").times
+    return np.where(np.isin(times, marked), np.datetime64("NaT", "us"), times)
 
 
-def read_typed(column: Column, role: str) -> Instants:
-    """A column that its file declares to hold dates, timestamps or times of day."""
+def read(column: Column, given: str | None, role: str) -> Values:
+    candidates = [given] if given is not None else next(filter(None, map(formats, column.sample)))
+    readings = _readings(column, candidates)
+    date_format, (times, unread) = next(iter(readings.items()))
+    found = Values(without_markers(times, column.markers), ColumnKind.DATE, date_format)
+    if not given:
+        if seasons := _seasons_doubt(column, date_format):
+            raise seasons  # at once, since 2012/13 would be taken for a fault
+        found.doubt = (
+            _rivals_doubt(column, readings) if date_format else _clock_doubt(column, times)
+        )
+    found.doubt = found.doubt or _century_doubt(column, times, date_format, bool(given))
+    if unread.any() and len(readings) > 1 and not all(p.unread.any() for p in readings.values()):
+        return found  # a rival reads every cell, so that none need be at fault
+    if unread.any():
+        wanted = f"a date in the format {printable(date_format, 60)}" if date_format else "a time"
+        found.fault = column.strays(unread, f"is not {wanted}")
+    _require_precise_text(column.present, times, role)
+    if not strptime.has_date(expression := strptime.expression_of(date_format)):
+        counts = microseconds(times)
+        elapsed = "<hour>" not in expression or ((counts >= _DAY) | (counts < 0)).any()
+        zoned = any(re.search(r"\d\s?(?:UTC|GMT)?[-+]\d", cell) for cell in column.sample)
+        found.kind = ColumnKind.DURATION if elapsed and not zoned else ColumnKind.CLOCK_TIME
+    return found
+
+
+def read_typed(column: Column, role: str) -> Values:
+    """A column that its file declares to hold dates, timestamps, times of day or durations."""
     dtype, nat = column.cells.dtype, np.iinfo(np.int64).min
-    counts = column.cells.array(
-        lambda cells: cells.to_physical().cast(pl.Int64).fill_null(nat).to_numpy()
-    )
-    unit = dtype.time_unit if isinstance(dtype, pl.Datetime) else "D" if dtype == pl.Date else "ns"
-    exact = counts.view(f"M8[{unit}]")
+    counts = column.cells.to_physical().cast(pl.Int64)
+    unit = "D" if dtype == pl.Date else "ns"
+    if isinstance(dtype, pl.Datetime | pl.Duration):
+        unit = dtype.time_unit
+    exact = counts.fill_null(nat).to_numpy().view(f"M8[{unit}]")
     if unit != "ns":  # which reaches only from 1677 to 2262
         start, end = (np.datetime64(year).astype(exact.dtype) for year in ("0001", "10000"))
         if (row := first((exact < start) | (exact >= end))) is not None:
             where = place(column.name, None, row)[0]
             detail = f"{where}: the date is outside the years 1 to 9999. Correct it."
             raise Refusal(ErrorCode.OUT_OF_RANGE, detail, (role,))
-    times = exact.astype("M8[us]", copy=False)
-    require_precision(times, unit == "ns" and bool((counts[counts != nat] % 1000).any()), role)
+    times = without_markers(exact.astype("M8[us]", copy=False), column.markers)
+    if unit == "ns" and (counts % 1000 != 0).any():
+        _require_precision(times, role)
+    return Values(times, TYPES[dtype.base_type()])
+
+
+def read_times(texts: Sequence[object] | pl.Series, name: str) -> Instants:
+    """RFC 3339 times and plain ISO dates in any mixture, and None for a missing one."""
+    cells = pl.Series(texts, dtype=pl.String)
+    times, unread = strptime.parse(cells, "%Y-%m-%d", strptime.RFC_3339)
+    if (row := first(unread)) is not None:
+        detail = f'"{printable(cells[row], 40)}" is not a date or a time. Write it as 2026-01-31 '
+        detail += "or as 2026-01-31T09:30:00Z."
+        raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name, row))
+    _require_precise_text(cells, times, name)
     return times
 
 
@@ -226,21 +268,6 @@ def read_json_times(text: bytes) -> Instants | None:
         column = pl.read_csv(
             text[1:-1], has_header=False, eol_char=",", separator="\0", schema={"time": pl.String}
         ).to_series()
-        return None if column.null_count() else read_times(Cells.of(column), "")
+        return None if column.null_count() else read_times(column, "")
     except (Refusal, pl.exceptions.PolarsError):
         return None
-
-
-def read_times(cells: Cells, name: str) -> Instants:
-    """RFC 3339 times and plain ISO dates, in any mixture."""
-    parsed = strptime.parse_with(cells, strptime.RFC_3339)
-    if (row := first(parsed.unread)) is not None:
-        raise Refusal(
-            ErrorCode.INVALID_REQUEST,
-            f'"{printable(cells.text(row), 40)}" is not a date or a time. Write it as 2026-01-31 '
-            "or as 2026-01-31T09:30:00Z.",
-            (name, row),
-        )
-    differ = parsed.finer and any((each != cells.first_present(1)[0]).any() for each in cells)
-    require_precision(parsed.times, differ, name)
-    return parsed.times

@@ -1,152 +1,133 @@
-"""The columns of a text file."""
+"""The chosen columns of a text file, and the rows in it that are no observations."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-import polars as pl
 
 from regline.estimation.core.arithmetic import Array
-from regline.formats.tables import dates, layout, looks, names, numbers, records, splitting, totals
-from regline.formats.tables.column import Column, first, lines_without
+from regline.estimation.errors import Refusal
+from regline.formats.tables import layout, looks, names, numbers, splitting, totals
+from regline.formats.tables.column import SAMPLE, Column, Fault, Values
 from regline.formats.tables.layout import Layout
 from regline.formats.tables.reading import (
     LABEL_ROLES,
-    PREVIEW_ROWS,
     Allow,
-    CsvColumns,
-    LineRun,
-    PreviewRow,
+    ColumnKind,
     Reading,
+    curable,
     unreadable,
 )
-
-_MOST_RUNS = 10_000
-_BARE = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-
-
-def _is_plain(table: Layout, head: list[str], reading: Reading) -> bool:
-    """Whether a column can be parsed straight to numbers, since its text would show no more."""
-    if reading.decimal == "," or reading.date_format not in (None, "none") or reading.markers:
-        return False
-    if not all(len(cell) < 99 and _BARE.fullmatch(cell) for cell in head):
-        return False
-    return not all(map(dates.may_be_digits_of_a_date, head)) and (
-        table.separator == ","
-        or reading.decimal == "."
-        or numbers.marks_that_read(head) == ["."]
-        or b"." not in table.content
-    )
-
-
-def _flags(table: Layout) -> str | None:
-    """What may follow a value to say that it is estimated or provisional."""
-    if "\\time" in table.header[0].lower():  # Eurostat's corner cell reads geo\TIME_PERIOD
-        return r"([\d:]) [a-z]{1,3}\s*$"
-    marked = any(table.content.find(mark, table.blocks[0].start) >= 0 for mark in b"*#")
-    return r"(\d)[*#]+\s*$" if marked else None
+from regline.formats.tables.records import BLANKS
 
 
 @dataclass
 class Text:
-    """A text file's chosen columns, and what it takes to check its rows once they are numbers."""
-
     layout: Layout
     split: splitting.Split
     positions: dict[str, int]
     columns: dict[str, Column]
 
-    def refuse_other_rows(self, values: dict[str, Array]) -> None:
-        """Refuse a row that has numbers for x and y, but is no observation."""
-        if self.layout.given or not len(self.split.lines):
-            return
-        self._refuse_second_header(values)
-        numeric = [i for role, i in self.positions.items() if role not in LABEL_ROLES]
-        totals.refuse(self.layout, self.split, numeric, list(values.values()))
+    def expected_mark(self) -> tuple[str, bool]:
+        """The likelier decimal mark by the first rows, and whether it can be taken as read.
+        Between commas, a writer of decimal commas would have put quotes around its numbers."""
+        rows, separator = self.layout.head[:SAMPLE], self.layout.separator
+        shown = numbers.marks_shown(cell for row in rows for cell in looks.filled(row.cells))
+        if "," in shown:
+            return ",", False
+        bare = separator == "," and not any(re.search(r'"\d+\.\d{3}"', row.text) for row in rows)
+        return ".", bare or (bool(shown) and separator in ("," + BLANKS))
 
-    def _refuse_second_header(self, values: dict[str, Array]) -> None:
-        """Any other header is refused for not being a number, but one of years is."""
-        years = [self.layout.header[self.positions[role]] for role in values]
-        if len(years) == 2 and all(year.isdecimal() and len(year) == 4 for year in years):
-            row = first((values["x"] == int(years[0])) & (values["y"] == int(years[1])))
-            if row is not None:
-                lines = self.split.lines
-                cure = f"Give {lines_without(lines, row)} to read the first."
-                detail = f"line {lines[row]} looks like the header of a second table. {cure}"
-                raise unreadable(detail, "lines", line=int(lines[row]))
+    def faults(self, values: dict[str, Values]) -> list[Fault]:
+        """The rows that are misshapen, or that have numbers and yet are no observations."""
+        faults = self.split.faults + self._spilt_thousands()
+        if self.layout.given:
+            return faults
+        numeric = {r: values[r].counted() for r in "xy" if values[r].kind is ColumnKind.NUMBER}
+        clean = {self.positions[role] for role, each in values.items() if not each.fault}
+        labels = {i: cells for i, cells in self.split.columns.items() if i not in clean}
+        return (
+            faults
+            + self._second_headers(numeric)
+            + totals.find(self.layout, labels, [*numeric.values()])
+        )
+
+    def _second_headers(self, numeric: dict[str, Array]) -> list[Fault]:
+        """Any other header is at fault for not being a number, but one of years is."""
+        years = [self.columns[role].name for role in numeric]
+        if len(years) < 2 or not all(year.isdecimal() and len(year) == 4 for year in years):
+            return []
+        rows = np.flatnonzero((numeric["x"] == int(years[0])) & (numeric["y"] == int(years[1])))
+        return [Fault(rows, "looks like the header again", may_be_data=True)] if len(rows) else []
+
+    def _spilt_thousands(self) -> list[Fault]:
+        """An unquoted 1,200 can spill its 200 into an unnamed column at the end."""
+        spare = _spare(self.layout)
+        if spare is None or spare in self.positions.values():
+            return []
+        spilt = self.split.columns[spare].str.contains(r"^\d{3}(\.\d+)?\s*$").arg_true()
+        cause = f"has {spare + 1} cells, but the table has {spare} columns"
+        return [Fault(spilt.to_numpy().astype(np.intp), cause)] if len(spilt) else []
 
 
-def _refuse_spilt_thousands(split: splitting.Split, position: int) -> None:
-    """An unquoted 1,200 can spill its 200 into an unnamed column at the end."""
-    if (row := first(split.columns[position].matches(r"^\d{3}(\.\d+)?\s*$"))) is not None:
-        raise splitting.misshapen(int(split.lines[row]), position + 1, position)
+def _spare(table: Layout) -> int | None:
+    """In a file parted by commas, the first column after the last name."""
+    named = looks.width(table.header)
+    return named if table.separator == "," and 0 < named < len(table.header) else None
 
 
-def _unflagged(flags: str, markers: list[str], cells: pl.Series) -> pl.Series:
-    return cells.zip_with(cells.str.strip_chars().is_in(markers), cells.str.replace(flags, "${1}"))
+def _flags(table: Layout) -> str | None:
+    """What may follow a value to say that it is estimated or provisional."""
+    if "\\time" in table.header[0].lower():  # Eurostat's corner cell reads geo\TIME_PERIOD
+        return r"([\d:]) [a-z]{1,3}$"
+    marked = any(table.content.find(mark, table.spans[0].start) >= 0 for mark in b"*#")
+    return r"(\d)[*#]+$" if marked else None
 
 
-def read(content: bytes, reading: Reading, allow: Allow) -> Text:
-    table = layout.find(records.utf8(content), reading)
-    if table.doubt:
-        raise table.doubt
+def _refuse_rows_across(table: Layout) -> None:
+    """One or two rows that each hold a name and then many values, or two of values alone."""
+    rows = [row for row in table.head if any(row.cells)]
+    headed = any(name and not looks.is_value(name) for name in table.header[1:])
+    if table.given or not 0 < len(rows) <= 2 - headed:
+        return
+    fewest = min(sum(map(looks.is_value, row.cells[:9])) for row in rows)
+    named = all(looks.shape(row)[1] for row in rows)
+    if (named and fewest > 2) or (len(rows) == 2 and fewest > 3):
+        detail = f"line {rows[0].line}: the data seem to be laid out in rows. {names.ACROSS}"
+        raise unreadable(detail, line=rows[0].line)
 
+
+def _choose(table: Layout, reading: Reading) -> dict[str, int]:
     def used(position: int) -> bool:
         spare = 0 < looks.width(table.header) <= position
         filled = any(table.cells(position, len(table.head)))
         return filled and position >= table.row_names and not spare
 
-    positions = names.choose(table.header, reading.columns, used)
-    heads = {i: table.cells(i) for i in positions.values()}
-    labels = {i for role, i in positions.items() if role in LABEL_ROLES}
-    named = looks.width(table.header)
-    spill = table.separator == "," and 0 < named < len(table.header) and named not in heads
-    split = splitting.split(
-        table,
-        [*heads, *[named] * spill],
-        allow,
-        is_plain=lambda i: i in heads and i not in labels and _is_plain(table, heads[i], reading),
-    )
-    if spill:
-        _refuse_spilt_thousands(split, named)
-    columns = {}
+    try:
+        return names.choose(table.header, reading.columns, used)
+    except Refusal as refusal:  # the columns may be those of a table further down
+        unlike = (row.line for row in table.head if len(row.cells) != len(table.head[0].cells))
+        if not (found := next((layout.table_below(table, line) for line in unlike), None)):
+            raise
+        raise curable(
+            f"{refusal.detail} A table seems to start at line {found[0]}.", *found
+        ) from None
+
+
+def read(content: bytes, reading: Reading, allow: Allow) -> Text:
+    table = layout.find(content, reading)
+    _refuse_rows_across(table)
+    if table.doubt:
+        raise table.doubt
+    positions = _choose(table, reading)
+    # A total's label stands in one of the first columns, or in one of labels.
+    others = [i for i in range(len(table.header)) if i not in positions.values()]
+    labelled = [i for i in others[2:] if looks.usual_kind(table.cells(i, 3)) is ColumnKind.LABEL]
+    extra = [*others[:2], *labelled[:2], _spare(table) or 0]
+    split = splitting.split(table, sorted({*positions.values(), *extra}), allow, len(positions))
+    columns, flags = {}, _flags(table)
     for role, i in positions.items():
-        cells, head = split.columns[i], heads[i]
-        if role in LABEL_ROLES:
-            cells = cells.map(lambda each: each.str.strip_chars())
-        elif cells.dtype == pl.String and (flags := _flags(table)):
-            cells, head = cells.map(partial(_unflagged, flags, reading.markers)), []
-        columns[role] = Column(
-            names.name_of(table.header, i), cells, split.lines, reading.markers, head
-        )
+        cells = split.columns[i].str.strip_chars() if role in LABEL_ROLES else split.columns[i]
+        name = names.name_of(table.header, i)
+        columns[role] = Column(name, cells, split.lines, reading.markers, flags)
     return Text(table, split, positions, columns)
-
-
-def list_columns(content: bytes, reading: Reading, allow: Allow) -> CsvColumns:
-    table = layout.find(records.utf8(content), reading)
-    split = splitting.split(table, [], allow, strict=False)
-    rows = [row.cells for row in table.head]
-    unseen = len(split.lines) > len(rows)
-    uses = Counter(table.header)
-    listed, kinds = {}, {}
-    for i, name in enumerate(table.header):
-        cells = [row[i] for row in rows if i < len(row) and row[i]]
-        if name or cells:
-            listed[i] = name if name and uses[name] == 1 else f"column_{i + 1}"
-            # A column that is missing as far as was seen may have numbers further down.
-            kinds[listed[i]] = names.kind(cells) or ("number" if unseen else "text")
-    lines = np.asarray(split.lines[:1] if isinstance(split.lines, range) else split.lines)
-    starts = np.flatnonzero(np.diff(lines, prepend=np.int32(-1)) != 1)[:_MOST_RUNS]
-    return CsvColumns(
-        names=list(listed.values()),
-        numeric=[name for name, kind in kinds.items() if kind != "text"],
-        dates=[name for name, kind in kinds.items() if kind == "date"],
-        header_line=table.header_line,
-        preview=[
-            PreviewRow(line, [names.preview(cells[i]) if i < len(cells) else "" for i in listed])
-            for line, cells, *_ in table.head[:PREVIEW_ROWS]
-        ],
-        line_runs=list(map(LineRun, starts.tolist(), lines[starts].tolist())),
-    )

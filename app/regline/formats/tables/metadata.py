@@ -1,14 +1,36 @@
-"""What a Parquet or Arrow file says of its size, which polars does not tell before it reads."""
+"""What a Parquet or Arrow file says of itself, which polars does not tell before it reads.
 
+Above all, that is how large its columns are once they are decompressed.
+"""
+
+import base64
 import struct
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from regline.formats.tables.reading import unreadable
+from regline.formats.text import printable
 
-class Size(NamedTuple):
-    rows: int
-    nbytes: int
-    """Of the chosen columns, once decompressed."""
+_DECIMAL = 7
+_FATAL_TYPES = {14: "Union", 22: "RunEndEncoded", 25: "ListView", 26: "LargeListView"}
+"""Arrow's types, by their tags, at which polars cannot read any column of a file."""
+_JOINED = "The body holds several files or streams, one after another. Send them as one table."
+
+
+@dataclass
+class Description:
+    names: list[str] = field(default_factory=list)
+    """The columns of the Arrow schema, which a Parquet file may lack."""
+    foreign: dict[str, str] = field(default_factory=dict)
+    """The type of each column that polars can skip, but not read."""
+    pandas: bytes = b""
+    """The JSON in which pandas describes a frame."""
+    int96: set[str] = field(default_factory=set)
+    rows: int = 0
+    size: Callable[[list[str]], int] = len
+    """A bound on the bytes of some columns, once decompressed."""
 
 
 class _Thrift:
@@ -52,19 +74,6 @@ class _Thrift:
             raise ValueError(kind)
 
 
-def parquet_size(content: bytes, names: Collection[str]) -> Size:
-    (length,) = struct.unpack_from("<I", content, len(content) - 8)
-    wanted, rows, nbytes, chosen = {name.encode() for name in names}, 0, 0, False
-    for path, value in _Thrift(content[-8 - length : -8]).leaves(12, ()):
-        if path == (4, 1, 3, 3):  # row_groups, columns, meta_data, path_in_schema
-            chosen = value in wanted
-        elif path == (4, 1, 3, 6) and chosen:  # total_uncompressed_size
-            nbytes += int(value)
-        elif path == (4, 3):  # num_rows
-            rows += int(value)
-    return Size(rows, nbytes)
-
-
 class _Flatbuffer(NamedTuple):
     """A table of FlatBuffers, which hold Arrow's metadata."""
 
@@ -86,13 +95,17 @@ class _Flatbuffer(NamedTuple):
     def scalar(self, index: int, code: str) -> int:
         return (at := self.field(index)) and self.number(code, at)
 
-    def vector(self, index: int, item_bytes: int) -> list[int]:
-        """The first eight bytes of each item."""
-        if not self.field(index):
-            return []
-        start = self.follow(self.field(index)).at + 4
-        end = start + item_bytes * self.number("I", start - 4)
-        return [self.number("Q", at) for at in range(start, end, item_bytes)]
+    def items(self, index: int, item_bytes: int) -> range:
+        """Where the items of a vector are."""
+        start = self.follow(self.field(index)).at + 4 if self.field(index) else 0
+        return range(start, start and start + item_bytes * self.number("I", start - 4), item_bytes)
+
+    def tables(self, index: int) -> Iterator["_Flatbuffer"]:
+        return map(self.follow, self.items(index, 4))
+
+    def text(self, index: int) -> bytes:
+        found = self.items(index, 1)
+        return self.content[found.start : found.stop]
 
 
 def _message(file: _Flatbuffer, at: int) -> tuple[_Flatbuffer, int]:
@@ -101,37 +114,102 @@ def _message(file: _Flatbuffer, at: int) -> tuple[_Flatbuffer, int]:
     return file.follow(at + 4), at + 4 + file.number("I", at)
 
 
-def _messages(content: bytes) -> Iterator[tuple[_Flatbuffer, int]]:
-    file, at = _Flatbuffer(content, 0), 0
+def _describe_schema(schema: _Flatbuffer, found: Description) -> None:
+    budget = len(schema.content)  # fields that lead back to each other would never end
+    for column in schema.tables(1):
+        found.names.append(name := column.text(0).decode())
+        nested = [column]
+        while nested:
+            if (budget := budget - 8) < 0:
+                raise ValueError(name)
+            tag = (each := nested.pop()).scalar(2, "B")
+            if tag in _FATAL_TYPES:
+                detail = f'Column "{printable(name, 60)}" has the type {_FATAL_TYPES[tag]}, which '
+                raise unreadable(f"{detail}keeps the whole file from being read. Leave it out.")
+            if tag == _DECIMAL and each.follow(each.field(3)).scalar(2, "i") == 256:
+                found.foreign[name] = "Decimal256"
+            nested += each.tables(5)
+    found.pandas = next((p.text(1) for p in schema.tables(2) if p.text(0) == b"pandas"), b"")
+
+
+def of_parquet(content: bytes) -> Description:
+    if not content.endswith(b"PAR1"):
+        raise ValueError("no footer")
+    if b"\0PAR1PAR1" in content:
+        raise unreadable(_JOINED)
+    (length,) = struct.unpack_from("<I", content, len(content) - 8)
+    sizes: Counter[str] = Counter()
+    found = Description(size=lambda names: sum(sizes[name] for name in names))
+    last: dict[tuple[int, ...], int | bytes] = {}
+    for path, value in _Thrift(content[-8 - length : -8]).leaves(12, ()):
+        last[path] = value
+        if path == (4, 1, 3, 6):  # row_groups, columns, meta_data, total_uncompressed_size
+            name = bytes(last[4, 1, 3, 3]).decode()  # path_in_schema
+            sizes[name] += int(value)
+            found.int96 |= {name} if last[4, 1, 3, 1] == 3 else set()
+        elif path == (4, 3):  # num_rows
+            found.rows += int(value)
+        elif path == (5, 2) and last[5, 1] == b"ARROW:schema":  # key_value_metadata
+            message = _message(_Flatbuffer(base64.b64decode(bytes(value)), 0), 0)[0]
+            _describe_schema(message.follow(message.field(2)), found)
+    return found
+
+
+def _messages(content: bytes, found: Description) -> Iterator[tuple[_Flatbuffer, int]]:
+    """Those after the schema, which is described."""
+    file = _Flatbuffer(content, 0)
     if content.startswith(b"ARROW1"):
-        footer = file.follow(len(content) - 10 - file.number("I", len(content) - 10))
-        yield from (_message(file, at) for at in footer.vector(2, 24) + footer.vector(3, 24))
+        if not content.endswith(b"ARROW1"):
+            raise ValueError("no footer")
+        start = len(content) - 10 - file.number("I", len(content) - 10)
+        footer = file.follow(start)
+        _describe_schema(footer.follow(footer.field(1)), found)
+        blocks = [
+            struct.unpack_from("<QI4xQ", content, at) for i in (2, 3) for at in footer.items(i, 24)
+        ]
+        # The offsets in the last file's footer fall short of it by the length of the others.
+        if start - max(map(sum, blocks), default=0) > 64 and b"ARROW1ARROW1" in content:
+            raise unreadable(_JOINED)
+        yield from (_message(file, at) for at, _, _ in blocks)
         return
+    message, at = _message(file, 0)
+    _describe_schema(message.follow(message.field(2)), found)
     while at < len(content) and file.number("I", at + 4):
         message, body = _message(file, at)
+        if message.scalar(1, "B") == 1:  # another schema
+            raise unreadable(_JOINED)
         yield message, body
-        at = body + message.scalar(3, "Q")
+        if (at := body + message.scalar(3, "Q")) > len(content):
+            raise ValueError("cut short")
+    if content[at + 8 :].strip(b"\0\r\n"):
+        raise unreadable(_JOINED)
 
 
 def _decompressed(batch: _Flatbuffer, body: int) -> list[int]:
     """The sizes of a batch's compressed buffers, the largest first. Each starts with its own."""
-    if not batch.field(3):
-        return []
-    numbers = batch.vector(2, 16)
-    start = batch.follow(batch.field(2)).at + 4
-    filled = [at for i, at in enumerate(numbers) if batch.number("Q", start + 16 * i + 8)]
+    buffers = batch.items(2, 16) if batch.field(3) else ()
+    filled = [batch.number("Q", at) for at in buffers if batch.number("Q", at + 8)]
     return sorted((max(batch.number("q", body + at), 0) for at in filled), reverse=True)
 
 
-def arrow_size(content: bytes, names: Collection[str]) -> Size:
-    """The bytes are a bound: the chosen columns are taken to own the largest buffers."""
-    rows = nbytes = 0
-    for message, body in _messages(content):
+def of_arrow(content: bytes) -> Description:
+    dictionaries: list[int] = []
+    batches: list[tuple[list[int], list[int]]] = []
+
+    def size(names: list[str]) -> int:
+        """The columns are taken to own the largest buffers: two each, and more for strings."""
+        count = len(names)
+        return sum(dictionaries) + sum(
+            sum(b[: 2 * count + sum(more[:count])]) for b, more in batches
+        )
+
+    found = Description(size=size)
+    for message, body in _messages(content, found):
         kind, header = message.scalar(1, "B"), message.follow(message.field(2))
         if kind == 2:  # a dictionary
-            nbytes += sum(_decompressed(header.follow(header.field(1)), body))
-        elif kind == 3:  # a batch of rows, whose strings may have further buffers
-            rows += header.scalar(0, "Q")
-            buffers = 2 * len(names) + sum(sorted(header.vector(4, 8), reverse=True)[: len(names)])
-            nbytes += sum(_decompressed(header, body)[:buffers])
-    return Size(rows, nbytes)
+            dictionaries += _decompressed(header.follow(header.field(1)), body)
+        elif kind == 3:  # a batch of rows
+            found.rows += header.scalar(0, "Q")
+            more = sorted((header.number("Q", at) for at in header.items(4, 8)), reverse=True)
+            batches.append((_decompressed(header, body), more))
+    return found

@@ -1,19 +1,19 @@
-"""The columns of a table, by name: which one the caller means, and what to offer."""
+"""The columns of a table, by name: which one the caller means."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import islice
 
-from regline.estimation.errors import Refusal
+from regline.estimation.errors import Cure, Refusal
 from regline.formats.errors import BodyCode
-from regline.formats.tables import dates, numbers
-from regline.formats.tables.column import MISSING
-from regline.formats.tables.reading import LABEL_ROLES, unreadable
+from regline.formats.tables import looks
+from regline.formats.tables.reading import LABEL_ROLES, curable, unreadable
+from regline.formats.tables.records import MAX_COLUMNS
 from regline.formats.text import printable
 
-MAX_COLUMNS = 2000
 POSITIONAL = re.compile(r"column_([1-9][0-9]{0,5})", re.IGNORECASE)
+ACROSS = "Series that run across columns are not read: transpose them, so that each is a column."
 _LONGEST = 300
 _COLUMNS_NAMED = 30
 
@@ -38,27 +38,32 @@ def name_of(header: list[str], position: int) -> str:
 def _listed(header: list[str]) -> str:
     shown = range(min(len(header), _COLUMNS_NAMED))
     listed = ", ".join(f'"{printable(name_of(header, i), 60)}"' for i in shown)
-    return f"The columns are {listed}{', …' * (len(header) > _COLUMNS_NAMED)}."
+    across = f" {ACROSS}" * (sum(map(looks.is_value, header)) > 3)
+    return f"The columns are {listed}{', …' * (len(header) > _COLUMNS_NAMED)}.{across}"
 
 
-def _named(header: list[str], role: str, name: str) -> int:
+def matches(header: list[str], name: str) -> list[int]:
+    """The columns that a name may mean."""
     found = [i for i, each in enumerate(header) if each == name]
     if not found:
         wanted = folded(name)
         found = [i for i, each in enumerate(header) if folded(each) == wanted]
-    if len(found) == 1:
-        return found[0]
     if not found and (match := POSITIONAL.fullmatch(name)) and int(match[1]) <= len(header):
-        return int(match[1]) - 1
+        return [int(match[1]) - 1]
+    return found
+
+
+def _named(header: list[str], role: str, name: str) -> int:
+    if len(found := matches(header, name)) == 1:
+        return found[0]
     shown = f'"{printable(name, 60)}"'
     if found:
-        cure = f"Choose one by its position, as in {role}=column_{found[0] + 1}."
-        raise unreadable(f"{len(found)} columns are called {shown}. {cure}", role)
+        cures = [Cure(f"Use column {i + 1}", {role: f"column_{i + 1}"}) for i in found[:10]]
+        raise curable(f"{len(found)} columns are called {shown}.", None, *cures)
     cause = f"There is no column {shown} for {role}. {_listed(header)}"
     if any(header):
-        raise unreadable(
-            f"{cause} Choose one of them or, in a text file, give separator or header.", role
-        )
+        cure = "Choose one of them or, in a text file, give separator or header."
+        raise unreadable(f"{cause} {cure}", role)
     cure = "No header was found, so choose one of these, or give header and lines."
     raise unreadable(f"{cause} {cure}", role, "header", "lines")
 
@@ -81,18 +86,3 @@ def choose(header: list[str], names: dict[str, str], used: Callable[[int], bool]
             rest.reverse()
         chosen |= zip(unnamed, rest, strict=True)
     return chosen
-
-
-def kind(cells: Iterable[str]) -> str | None:
-    """What half or more of a column's first cells are: number, date or text; None if missing."""
-    sample = list(islice((cell for cell in cells if cell not in MISSING), 6))
-    if not sample:
-        return None
-    if 2 * sum(map(numbers.is_number, sample)) >= len(sample):
-        return "number"
-    dated = [cell for cell in sample if re.search(r"\d", cell[:60]) and dates.formats(cell)]
-    return "date" if 2 * len(dated) >= len(sample) else "text"
-
-
-def preview(cell: str) -> str:
-    return cell if len(cell) <= 60 and cell.isprintable() else printable(cell, 60)

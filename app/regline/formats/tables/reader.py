@@ -1,163 +1,183 @@
 """From the bytes of a file to its chosen columns. What has two readings is refused, not guessed."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from regline.estimation.axis import TimeUnit, microseconds
-from regline.estimation.core.arithmetic import Array, Instants
-from regline.estimation.errors import ErrorCode, invalid
-from regline.estimation.sample import Labels
-from regline.formats.tables import binary, dates, delimited, labels, numbers
-from regline.formats.tables.column import Column, first, lines_without, place
+from regline.estimation.axis import TimeUnit
+from regline.estimation.core.arithmetic import Flags
+from regline.estimation.errors import Cure, ErrorCode, Refusal, invalid
+from regline.formats.tables import binary, cures, dates, delimited, labels, listing, looks, numbers
+from regline.formats.tables.column import Column, Values, first, place
+from regline.formats.tables.delimited import Text
 from regline.formats.tables.reading import (
     LABEL_ROLES,
     Allow,
+    ColumnKind,
     CsvColumns,
     Reading,
     Table,
     TableFormat,
     format_of,
+    unreadable,
 )
-from regline.formats.tables.records import BLANKS
-
-
-@dataclass
-class _Values:
-    """The columns that are no labels, by role."""
-
-    numbers: dict[str, Array] = field(default_factory=dict)
-    times: dict[str, Instants] = field(default_factory=dict)
-    signs: dict[str, str] = field(default_factory=dict)
 
 
 def _dated(columns: dict[str, Column], date_format: str | None) -> list[str]:
-    """Which of x and y are dates written as text, going by their first cells."""
-    texts = [role for role in ("x", "y") if columns[role].cells.dtype == pl.String]
-    wordy = [role for role in texts if not numbers.are_mostly_numbers(columns[role].sample)]
-    if not date_format:
-        return [role for role in wordy if any(map(dates.formats, columns[role].sample))]
-    if not texts:
+    """Which of x and y are times written as text, going by their first cells."""
+    texts = {r: columns[r].sample for r in ("x", "y") if columns[r].cells.dtype == pl.String}
+    if date_format and not texts:
         raise invalid("date_format", "date_format has no effect: x and y have types. Leave it out.")
+    numeric = (ColumnKind.NUMBER, None)
+    wordy = [role for role in texts if looks.usual_kind(texts[role][:5]) not in numeric]
+    fitting = [role for role in wordy if dates.are_times(texts[role], date_format)]
+    if fitting or not date_format:
+        return fitting
     # 20260105 is a date only on the caller's word.
-    digits = [r for r in texts if all(map(dates.may_be_digits_of_a_date, columns[r].sample))]
-    return wordy or (digits or texts)[:1]
+    digits = [role for role in texts if all(map(dates.may_be_digits_of_a_date, texts[role]))]
+    return [*wordy, *digits, *texts][:1]
 
 
-def _typed(column: Column) -> Array:
-    # A decimal's text gives the nearest double; dividing by a power of ten may not.
-    between = pl.String if column.cells.dtype == pl.Decimal else pl.Float64
-    values = column.cells.array(lambda cells: cells.cast(between).cast(pl.Float64).to_numpy())
-    if (row := first(np.isinf(values))) is not None:
-        raise column.refusal(row, "is not a finite number. Correct it, or make it null.")
-    return values
-
-
-def _values(columns: dict[str, Column], reading: Reading, text: delimited.Text | None) -> _Values:
-    date_format = None if (reading.date_format or "").lower() == "none" else reading.date_format
-    dated, values, found = _dated(columns, date_format), _Values(), {}
+def _values(columns: dict[str, Column], reading: Reading, text: Text | None) -> dict[str, Values]:
+    """The columns that are no labels, by role."""
+    values, written = {}, {}
+    dated = _dated(columns, reading.given_date_format)
     for role, column in columns.items():
-        if role in LABEL_ROLES:
-            continue
         if role in dated:
-            values.times[role] = dates.read(column, date_format, role)
-        elif text or column.cells.dtype == pl.String:
-            found[role] = numbers.read(column, reading.decimal)
-            if role != "weights" and not reading.date_format:
-                dates.refuse_digits(column)
-        elif column.cells.dtype not in binary.TIMES:
-            values.numbers[role] = _typed(column)
+            values[role] = dates.read(column, reading.given_date_format, role)
+        elif column.cells.dtype == pl.String:
+            written[role] = column
+        elif not column.cells.dtype.is_temporal():
+            values[role] = numbers.read_typed(column)
         elif role == "weights":
-            raise invalid(role, "The column of weights holds dates. Choose one of numbers.")
+            raise invalid(role, "The column of weights holds times. Choose one of numbers.")
         else:
-            values.times[role] = dates.read_typed(column, role)
-    proved = {mark for each in found.values() if len(each.readings) == 1 for mark in each.readings}
-    for role, each in found.items():
-        commas_separate = text is not None and text.layout.separator == ","
-        if text and text.layout.separator == BLANKS and not proved:
-            proved = numbers.marks_shown(
-                [cell for row in text.layout.head[:5] for cell in row.cells]
-            )
-        values.numbers[role] = numbers.settle(columns[role], each, proved, commas_separate)
-        values.signs[role] = each.sign
-    for role, doubles in values.numbers.items():
-        values.numbers[role] = numbers.without_markers(doubles, reading.markers)
-        if role in found and "none" not in map(str.lower, reading.markers):
-            numbers.refuse_nines(columns[role], values.numbers[role])
-    return values
+            values[role] = dates.read_typed(column, role)
+    for role, each in numbers.read(
+        written, reading.decimal, text.expected_mark if text else None
+    ).items():
+        if role != "weights" and not reading.date_format:
+            each.doubt = dates.digits_doubt(columns[role]) or each.doubt
+        values[role] = each
+    return {role: values[role] for role in columns}
 
 
-def _refuse_missing(columns: dict[str, Column], values: _Values, coded: dict[str, Labels]) -> None:
-    gaps = {role: first(np.isnan(each)) for role, each in (values.numbers | values.times).items()}
-    gaps |= {
-        role: first(each.codes == each.blank) for role, each in coded.items() if each.blank >= 0
-    }
-    if found := [(row, role) for role, row in gaps.items() if row is not None]:
+def _refuse_unread_column(role: str, column: Column, values: Values) -> None:
+    """Where most cells cannot be read, the fault lies with the column and not with its rows."""
+    if not values.fault or 2 * len(values.fault.rows) <= max(column.present.count(), 2):
+        return
+    where, line = place(column.name, column.lines, int(values.fault.rows[0]))
+    cause = f"{where}: {values.fault.cause}, nor are most of the cells"
+    if values.kind is not ColumnKind.NUMBER:
+        raise unreadable(f"{cause}. Give another date_format.", "date_format", line=line)
+    if not any(map(numbers.is_number, column.sample)):
+        cure = f"Choose a column of numbers or dates as {role}, or give date_format for dates."
+        raise unreadable(
+            f"{cause}: the column holds labels. {cure}", role, "date_format", line=line
+        )
+
+
+def _refuse_faults(
+    columns: dict[str, Column], values: dict[str, Values], text: Text | None
+) -> None:
+    for role, each in values.items():
+        _refuse_unread_column(role, columns[role], each)
+    faults = text.faults(values) if text else []
+    if faults := faults + [each.fault for each in values.values() if each.fault]:
+        raise cures.refusal(faults, text)
+    for each in values.values():
+        if each.doubt:
+            raise each.doubt
+    if "weights" in values and (row := first(values["weights"].counted() < 0)) is not None:
+        refusal = columns["weights"].refusal(row, "is a negative weight. Use 0 to leave a row out.")
+        raise Refusal(ErrorCode.INVALID_REQUEST, refusal.detail, ("weights",), line=refusal.line)
+
+
+def _refuse_missing(columns: dict[str, Column], gaps: dict[str, Flags], text: Text | None) -> None:
+    """A row of empty cells keeps its place, and needs no option."""
+    rows = {role: first(each & ~text.split.empty if text else each) for role, each in gaps.items()}
+    if found := [(row, role) for role, row in rows.items() if row is not None]:
         row, role = min(found)
-        cure, options = "Fill it in, or add missing=drop to leave out incomplete rows", ["missing"]
-        lines = columns[role].lines
-        if lines is not None and row > 1 and row >= len(lines) - 5:
-            cure += f"; if a footer starts here, give {lines_without(lines, row)}"
-            options.append("lines")
-        cause = f"is a missing value. {cure}."
-        raise columns[role].refusal(row, cause, *options, code=ErrorCode.MISSING_VALUE)
+        cure = Cure("Drop rows with a missing value", {"missing": "drop"})
+        refusal = columns[role].refusal(row, "is a missing value.", cure)
+        refusal.code = ErrorCode.MISSING_VALUE
+        raise refusal
 
 
-def _name(role: str, name: str, values: _Values, unit: TimeUnit) -> str:
-    if role in values.times:
-        return name + unit.suffix
-    sign = values.signs.get(role, "")
-    return name if sign in name else f"{name} ({sign})"
+def _name(name: str, values: Values, unit: TimeUnit) -> str:
+    if values.kind is not ColumnKind.NUMBER:
+        return name + (unit.suffix if values.is_time else f" ({unit}s)")
+    return name if values.sign in name else f"{name} ({values.sign})"
+
+
+def _typed_in(cell: str | None, like: Values, option: str) -> Values:
+    """One cell, read as a column was. It may lack the column's sign, and a time may have another
+    format, if that has only one reading."""
+    if cell is None:
+        nothing = (
+            np.array([np.nan]) if like.kind is ColumnKind.NUMBER else np.array([None], "M8[us]")
+        )
+        return replace(like, values=nothing)
+    column, own = Column(option, pl.Series([cell])), dates.formats(cell)
+    if like.kind is ColumnKind.NUMBER:
+        found = numbers.read({option: column}, like.form, None)[option]
+    else:
+        fits = like.form and dates.are_times([cell.strip()], like.form)
+        found = dates.read(column, like.form if fits else None if own else "", option)
+    if found.doubt:
+        raise found.doubt
+    unlike = (found.kind is ColumnKind.DATE) != (like.kind is ColumnKind.DATE)
+    if unlike or found.sign not in ("", like.sign) or np.isnan(found.values[0]):
+        kind = like.kind.replace("_", " ")
+        raise invalid(option, f"{column.quoted(0)} is not a {kind} like those of the column.")
+    return replace(like, values=found.values)
 
 
 def read(content: bytes, reading: Reading, allow: Allow) -> Table:
     format = format_of(content)
     text = delimited.read(content, reading, allow) if format is TableFormat.CSV else None
-    columns = text.columns if text else binary.read(content, format, reading, allow)
-    values = _values(columns, reading, text)
-    if text:
-        text.refuse_other_rows({r: values.numbers[r] for r in ("x", "y") if r in values.numbers})
+    columns = text.columns if text else binary.read(binary.File(content, reading, allow), reading)
+    values = _values({r: c for r, c in columns.items() if r not in LABEL_ROLES}, reading, text)
+    _refuse_faults(columns, values, text)
     coded, keys = {}, {}
     for role in columns.keys() & LABEL_ROLES:
         coded[role], keys[role] = labels.read(columns[role].cells)
+    unlabelled = {role: each.codes == each.blank for role, each in coded.items() if each.blank >= 0}
     if not reading.drop_missing:
-        _refuse_missing(columns, values, coded)
-    weights = values.numbers.get("weights")
-    if weights is not None and (row := first(weights < 0)) is not None:
-        cause = "is a negative weight. Use 0 to leave a row out."
-        raise columns["weights"].refusal(row, cause, "weights", code=ErrorCode.INVALID_REQUEST)
+        gaps = {role: np.isnan(each.values) for role, each in values.items()}
+        _refuse_missing(columns, gaps | unlabelled, text)
+    if reading.x_cell is not None or reading.y_cell is not None:
+        typed = {"x": reading.x_cell, "y": reading.y_cell}
+        values = {role: _typed_in(typed[role], values[role], f"{role}_cell") for role in typed}
+        coded, unlabelled = {}, {}
 
-    unit = reading.time_unit or TimeUnit.DAY
-    y = (
-        microseconds(values.times["y"]) / unit.microseconds
-        if "y" in values.times
-        else values.numbers["y"]
-    )
-    for each in coded.values():
-        if each.blank >= 0:  # a row without its label is incomplete
-            y = np.where(each.codes == each.blank, np.nan, y)
+    x, y, unit = values["x"], values["y"], reading.time_unit or TimeUnit.DAY
+    response = y.counted(unit)
+    for blank in unlabelled.values():  # a row without its label is incomplete
+        response = np.where(blank, np.nan, response)
     headless = text is not None and text.layout.header_line is None
-    x_name, y_name = (_name(r, r if headless else columns[r].name, values, unit) for r in "xy")
     # The table outlives the cells, so it keeps only what it takes to find one.
     names, lines = {role: each.name for role, each in columns.items()}, columns["x"].lines
+    plain = x.kind is y.kind is ColumnKind.NUMBER
     return Table(
         format=format,
-        x=values.times["x"] if "x" in values.times else values.numbers["x"],
-        y=y,
-        weights=weights,
+        x=x.values if x.is_time else x.counted(unit),
+        y=response,
+        weights=values["weights"].counted() if "weights" in values else None,
         clusters=coded.get("clusters"),
         groups=coded.get("groups"),
-        group_keys=keys["groups"].typed if "groups" in keys else None,
-        longest_label=max((each.longest() for each in keys.values()), default=0),
-        x_name=x_name,
-        y_name=y_name,
-        time_unit=unit if "x" in values.times else None if values.times else reading.time_unit,
+        group_keys=keys.get("groups"),
+        longest_label=max((len(key) for each in coded.values() for key in each.keys), default=0),
+        x_name=_name("x" if headless else names["x"], x, unit),
+        y_name=_name("y" if headless else names["y"], y, unit),
+        time_unit=unit if x.is_time else reading.time_unit if plain else None,
+        drop_missing=reading.drop_missing or bool(text and text.split.empty.any()),
         place=lambda role, row: place(names[role], lines, row),
     )
 
 
 def list_columns(content: bytes, reading: Reading, allow: Allow) -> CsvColumns:
-    if (format := format_of(content)) is TableFormat.CSV:
-        return delimited.list_columns(content, reading, allow)
-    return binary.list_columns(content, format, reading, allow)
+    if format_of(content) is TableFormat.CSV:
+        return listing.of_text(content, reading, allow)
+    return listing.of_typed(binary.File(content, reading, allow), reading)

@@ -1,12 +1,13 @@
 """What the reader takes and gives. This module can be imported without polars."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import urlencode
 
 from regline.estimation.axis import TimeUnit
 from regline.estimation.core.arithmetic import Array, Instants
-from regline.estimation.errors import Refusal
+from regline.estimation.errors import Cure, Refusal
 from regline.estimation.records import Choice, Record
 from regline.estimation.sample import Labels
 from regline.formats.errors import BodyCode
@@ -20,6 +21,8 @@ the reading. It may be told several times, and never of more rows than the file 
 
 LABEL_ROLES = ("clusters", "groups")
 PREVIEW_ROWS = 20
+LONGEST_LINES = 2000
+"""The most characters in the option `lines`."""
 
 
 class TableFormat(Choice):
@@ -47,9 +50,20 @@ def format_of(content: bytes) -> TableFormat:
     return TableFormat.CSV
 
 
+class ColumnKind(Choice):
+    """What a column holds. A `date` may have a time of day, and a `clock_time` has no date."""
+
+    NUMBER = "number"
+    DATE = "date"
+    CLOCK_TIME = "clock_time"
+    DURATION = "duration"
+    LABEL = "label"
+    OTHER = "other"
+
+
 @dataclass(frozen=True)
 class Reading:
-    """How to read a file. The last four options hold the text that the caller wrote."""
+    """How to read a file. The options hold the text that the caller wrote."""
 
     columns: dict[str, str] = field(default_factory=dict)
     """The column's name for each of the roles x, y, weights, clusters and groups."""
@@ -61,6 +75,12 @@ class Reading:
     header: str | None = None
     lines: str | None = None
     missing_values: str | None = None
+    x_cell: str | None = None
+    y_cell: str | None = None
+
+    @property
+    def given_date_format(self) -> str | None:
+        return None if (self.date_format or "").lower() == "none" else self.date_format
 
     @property
     def markers(self) -> list[str]:
@@ -85,6 +105,8 @@ class Table:
     y_name: str
     time_unit: TimeUnit | None
     """The unit of x, where x is a time."""
+    drop_missing: bool
+    """Whether incomplete rows are to be left out: as was asked, or since all of them are empty."""
     place: Callable[[str, int], tuple[str, int | None]]
     """For a role and a row: the words that find the cell, and its line in a text file."""
 
@@ -115,10 +137,15 @@ class CsvColumns(Record):
 
     names: list[str]
     """The columns, in order. One with no name of its own is `column_N`, counted from 1."""
+    kinds: list[ColumnKind]
+    """What each holds, along `names`. `other` is a type that cannot be used, such as a list."""
+    distinct: list[int | None]
+    """Along `names`, how many labels a column has, where it could be `groups`; otherwise null.
+    That is counted up to 100, in the first six columns whose labels or whole numbers repeat."""
     numeric: list[str]
-    """Those that hold numbers or dates, and so could be x or y."""
+    """Those that hold numbers or times, and so could be x or y."""
     dates: list[str]
-    """Those that hold dates."""
+    """Those that hold dates or clock times."""
     header_line: int | None
     """The line of the header, from 1; null where no line is one."""
     preview: list[PreviewRow]
@@ -127,6 +154,22 @@ class CsvColumns(Record):
     """The first 10,000 runs. A row's line is its run's line plus its distance into the run."""
 
 
-def unreadable(detail: str, *options: str, line: int | None = None) -> Refusal:
-    """A refusal of the file, with the options that can settle it."""
-    return Refusal(BodyCode.UNREADABLE_TABLE, detail, *((each,) for each in options), line=line)
+def unreadable(
+    detail: str, *options: str, line: int | None = None, cures: Sequence[Cure] = ()
+) -> Refusal:
+    """A refusal of the file. It points to the options of its cures, and to any that are named."""
+    named = dict.fromkeys([*options, *(option for cure in cures for option in cure.query)])
+    places = ((option,) for option in named)
+    return Refusal(BodyCode.UNREADABLE_TABLE, detail, *places, line=line, cures=cures)
+
+
+def _advice(cure: Cure) -> str:
+    query = urlencode(cure.query, safe="/:,|").replace("&", " with ")
+    label = cure.label[0].lower() + cure.label[1:]
+    return f"{query if len(query) < 100 else 'the lines in cures'} ({label})"
+
+
+def curable(cause: str, line: int | None, *cures: Cure) -> Refusal:
+    """A refusal whose advice is its cures, written as they would be in a URL."""
+    advice = f" Give {', or '.join(map(_advice, cures))}." if cures else ""
+    return unreadable(cause + advice, line=line, cures=cures)

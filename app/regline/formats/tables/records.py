@@ -9,12 +9,10 @@ from itertools import islice
 from typing import NamedTuple
 
 import charset_normalizer
-import numpy as np
-from numpy.typing import NDArray
 
-from regline.formats.tables.names import MAX_COLUMNS
 from regline.formats.tables.reading import unreadable
 
+MAX_COLUMNS = 2000
 BLANKS = " "
 """The separator that stands for any run of spaces and tabs."""
 
@@ -48,7 +46,6 @@ _OTHER_KINDS = {
 _OTHER_KIND = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), look) for name, (look, _) in _OTHER_KINDS.items())
 )
-_BLOCK = 1 << 18
 
 
 class Row(NamedTuple):
@@ -57,33 +54,22 @@ class Row(NamedTuple):
     cells: list[str]
     text: str
     start: int
+    """The record's offset in the file, as `end` is that of the next."""
     end: int
-    """The record's offsets in the file."""
+    unclosed: bool
+    """Whether a quote is left open, so that the line was split with no regard to quotes."""
 
 
-def blocks(content: bytes, start: int, end: int) -> Iterator[tuple[NDArray[np.uint8], ...]]:
-    """The bytes, and the bytes one further on, in pieces that stay in the processor's cache."""
-    codes = np.frombuffer(content, np.uint8)[start:end]
-    for at in range(0, len(codes) - 1, _BLOCK):
-        block = codes[at : at + _BLOCK + 1]
-        yield block[:-1], block[1:]
+class Span(NamedTuple):
+    """Some lines, by their offsets and the number of the first."""
 
-
-def pieces(content: bytes, start: int, stop: int, size: int) -> Iterator[bytes]:
-    """The lines between two offsets, about so many bytes of them at a time."""
-    while start < stop:
-        end = content.find(b"\n", start + size, stop) + 1 or stop
-        yield content[start:end]
-        start = end
-
-
-def _has_lone_return(content: bytes) -> bool:
-    pairs = blocks(content, 0, len(content))
-    return b"\r" in content and any(((a == 13) & (b != 10)).any() for a, b in pairs)
+    start: int
+    stop: int
+    line: int
 
 
 def utf8(content: bytes) -> bytes:
-    """The file in UTF-8, with a line feed in every line end."""
+    """The file in UTF-8, with a line feed for every line end."""
     if (other := _OTHER_KIND.match(content, 0, 1000)) and other.lastgroup:
         raise unreadable(f"The file is {_OTHER_KINDS[other.lastgroup][1]}.")
     match = charset_normalizer.from_bytes(
@@ -94,7 +80,7 @@ def utf8(content: bytes) -> bytes:
     if match.encoding not in ("ascii", "utf_8"):
         content = str(match).encode()
     content = content.removeprefix("\ufeff".encode())
-    if _has_lone_return(content):
+    if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not content or content.isspace():
         raise unreadable("The file is empty. Check the export, and the path after curl's @.")
@@ -117,56 +103,44 @@ def skip_lines(content: bytes, start: int, count: int) -> int:
 
 @lru_cache
 def _grammar(separator: str) -> tuple[re.Pattern[bytes], re.Pattern[str]]:
-    """A record, and a cell in one. A quote counts only at the start of a cell."""
+    """A record, and a cell in one. A quote counts only at the start of a cell.
+
+    The `csv` module cannot part cells by runs of blanks, and reads `"1"2` as 12 or else refuses
+    a space after a quote.
+    """
     mark = re.escape(separator)
     if separator == BLANKS:
         cell = r'"((?:[^"]++|"")*+)"(?!\S)|([^\s"]\S*+)'
-        record, each = rf"(?:[ \t\r]*+(?:{cell}))*+[ \t\r]*+", cell
+        record, each = rf"(?:[ \t]*+(?:{cell}))*+[ \t]*+", cell
     else:
-        cell = rf' *+(?:"((?:[^"]++|"")*+)"[ \r]*+|(?!")([^{mark}\n]*+))'
+        cell = rf' *+(?:"((?:[^"]++|"")*+)" *+|(?!")([^{mark}\n]*+))'
         record, each = rf"{cell}(?:{mark}{cell})*+", rf"{mark}{cell}"
     # Python 3.11 fails on groups inside a possessive repeat, and a record needs none.
     record = re.sub(r"\((?!\?)(?<!\\\()", "(?:", record)
     return re.compile(rf"{record}(?:\n|\Z)".encode()), re.compile(each)
 
 
-def _quoted_cells(text: str, cell: re.Pattern[str]) -> list[str]:
-    found = islice(cell.finditer(text), MAX_COLUMNS + 1)
-    return [
-        (match[2] or (match[1] or "").replace('""', '"').replace("\r\n", "\n")).strip()
-        for match in found
-    ]
-
-
-def rows(
-    content: bytes, separator: str, start: int, stop: int, line: int, *, strict: bool = False
-) -> Iterator[Row]:
-    """The records between two offsets that are not empty. `line` is that of the first offset."""
+def rows(content: bytes, separator: str, span: Span) -> Iterator[Row]:
+    """The records in a span. A line with nothing on it is none, but a line of empty cells is."""
+    start, stop, line = span
     mark = None if separator == BLANKS else separator
     while start < stop:
         end = content.find(b"\n", start, stop) + 1 or stop
-        text, match, lines = content[start:end].decode(), None, 1
-        if '"' in text:
+        text, match = content[start:end].decode(), None
+        if quoted := '"' in text:
             record, cell = _grammar(separator)
-            in_note = text.startswith("# ")
-            match = record.match(content, start, end if in_note else stop)
-            if strict and not (match or in_note):
-                raise unreadable(
-                    f"line {line}: a quoted cell is not closed where it ends. Put the whole cell "
-                    "in quotes and double any quote inside it, or give lines that leave it out.",
-                    "lines",
-                    line=line,
-                )
+            match = record.match(content, start, end if text.startswith("# ") else stop)
         if match:
             end, text = match.end(), match[0].decode()
-            cells, lines = _quoted_cells(separator + text, cell), text.count("\n")
+            found = islice(cell.finditer(separator + text), MAX_COLUMNS + 1)
+            cells = [(each[2] or (each[1] or "").replace('""', '"')).strip() for each in found]
         else:
             cells = list(map(str.strip, text.split(mark, MAX_COLUMNS)))
-        if any(cells):
-            yield Row(line, cells, text, start, end)
-        start, line = end, line + lines
+        if len(cells) > 1 or any(cells):
+            yield Row(line, cells, text, start, end, quoted and not match)
+        start, line = end, line + (text.count("\n") if match else 1)
 
 
 def cells_of(line: bytes, separator: str) -> list[str]:
     """The cells of one line, taken alone."""
-    return next((row.cells for row in rows(line, separator, 0, len(line), 1)), [])
+    return next((row.cells for row in rows(line, separator, Span(0, len(line), 1))), [])

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regline.formats.tables.column import TEXT_TYPES
+from regline.formats.tables.labels import as_text
 from regline.formats.tables.reading import TableFormat
 
 _FORMULA = r"^(?:[\t\r]|\s*[-=+@])"
@@ -25,17 +26,16 @@ def _series(values: NDArray[np.generic] | pl.Series) -> pl.Series:
     return series
 
 
-def _for_csv(name: str, dtype: pl.DataType) -> pl.Expr:
-    column = pl.col(name)
+def _for_csv(cells: pl.Series) -> pl.Series:
+    dtype = cells.dtype
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        return column.dt.to_string(
-            "%Y-%m-%dT%H:%M:%S%.f" + ("Z" if dtype.time_zone == "UTC" else "%:z")
-        )
-    if dtype not in TEXT_TYPES:
-        return column
-    text = column.cast(pl.String)
+        zone = "Z" if dtype.time_zone == "UTC" else "%:z"
+        return cells.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone}")
+    if dtype not in (*TEXT_TYPES, pl.Binary, pl.Duration):
+        return cells
+    text = as_text(cells)
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    return pl.when(runs).then("'" + text).otherwise(text).alias(name)
+    return ("'" + text).zip_with(runs, text).alias(cells.name)
 
 
 def write(columns: dict[str, NDArray[np.generic] | pl.Series], format: TableFormat) -> bytes:
@@ -47,7 +47,7 @@ def write(columns: dict[str, NDArray[np.generic] | pl.Series], format: TableForm
     elif format is TableFormat.PARQUET:
         frame.write_parquet(file, compression="snappy")
     else:
-        shown = frame.select(_for_csv(name, dtype) for name, dtype in frame.schema.items())
+        shown = pl.DataFrame([_for_csv(cells) for cells in frame])
         # A lone null would be an empty line, which readers skip.
         shown.write_csv(file, null_value='""' if frame.width == 1 else "")
     return file.getvalue()
