@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from urllib.parse import urlencode
 
 import numpy as np
 import polars as pl
@@ -107,3 +108,32 @@ def test_a_reference_that_failed_is_a_warning_in_each_row(post):
 def test_a_question_that_the_rows_would_not_answer_is_refused(post):
     problem = post(f"/v1/table/rows?{XY}&at=1", written(DISKS), 422)
     assert problem["errors"][0]["pointer"] == "/at"
+
+
+def test_a_row_of_nulls_that_polars_wrote_keeps_its_place(post):
+    frame = pl.DataFrame({"g": ["a", None, "a", "a"], "x": [1, None, 2, 3], "y": [2, None, 4, 7]})
+    rows = post("/v1/table/rows?groups=g&format=arrow", written(frame, "csv"))
+    expected = [close(11 / 6, 1e-14), None, close(13 / 3, 1e-14), close(41 / 6, 1e-14)]
+    assert pl.read_ipc(rows.content)["predicted"].to_list() == expected
+    sample = post("/v1/sample/csv?x=x&y=y", written(frame, "csv"))
+    assert post("/v1/fit", sample)["predicted"] == expected
+
+
+def test_a_cure_is_a_query_however_many_lines_it_leaves_out(post):
+    text = "x,y\n" + "".join(f"{i},{i * i}\n{i},{i}\n{i},7o\n" for i in range(40))
+    cure = post("/v1/fit/csv", text, 422)["cures"][0]
+    assert cure["label"] == "Leave out lines 4, 7, 10, 13, 16 and 35 more"
+    assert post(f"/v1/fit/csv?{urlencode(cure['query'])}", text)["n"] == 80
+
+
+def test_typed_values_come_back_as_a_sample_of_one_row(post):
+    text = "Tag;Wert\n13.01.1970;1.200,5\n14.01.1970;900\n"
+    sample = post("/v1/sample/csv?x_cell=03.02.1970&y_cell=3.500", text)
+    assert (sample["x"], sample["y"], sample["time_unit"]) == ([33], [3500], "day")
+
+
+def test_a_listing_gives_each_columns_kind_and_counts_its_labels(post):
+    for kind in FORMATS:
+        listed = post("/v1/columns/csv", written(DISKS.select("host", "time", "used"), kind))
+        assert listed["kinds"] == ["label", "date", "number"]
+        assert listed["distinct"] == [3, None, None]

@@ -1,13 +1,18 @@
 import io
+import uuid
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from regline.formats.tables.reading import TableFormat
 from regline.formats.tables.writer import write
-from tests.formats.tables.helpers import read, refusal
+from tests.formats.tables.helpers import listed, pairs, read, refusal
 
 TIMES = np.array(["2026-01-01T10:00:00.5", "NaT", "2026-01-03"], "M8[us]")
 COLUMNS = {"x": TIMES, "y": np.array([0.1 + 0.2, np.inf, 3]), "g": pl.Series([7, 5, 7])}
@@ -52,3 +57,118 @@ def test_a_pandas_index_is_x_beside_one_column_and_left_out_beside_two(frame, me
     getattr(frame, method)(file := io.BytesIO())
     table = read(file.getvalue())
     assert (list(table.x), list(table.y)) == ([1, 2, 4], [5, 7, 8])
+
+
+KINDS = ["parquet", "file", "stream"]
+XY = {"x": "x", "y": "y"}
+
+
+def written(kind, table, **options):
+    table, file = pa.table(table), io.BytesIO()
+    if kind == "parquet":
+        pq.write_table(table, file, **options)
+    else:
+        with getattr(pa.ipc, f"new_{kind}")(file, table.schema) as writer:
+            writer.write(table)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("index", "x", "y"),
+    [
+        (pd.RangeIndex(2020, 2023, name="year"), [2020, 2021, 2022], [5, 7, 8]),
+        (pd.RangeIndex(2020, 2026, 2), [2020, 2022, 2024], [5, 7, 8]),
+        (pd.Index([1, 2, 4], name='t [s] "a"'), [1, 2, 4], [5, 7, 8]),
+        (pd.Index([1, 2, 4], name="y"), [5, 7, 8], [1, 2, 4]),
+    ],
+)
+def test_a_pandas_index_is_found_in_its_description(kind, index, x, y):
+    table = read(written(kind, pd.DataFrame({"b": [5, 7, 8]}, index=index)))
+    assert (list(table.x), list(table.y)) == (x, y)
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_sparks_timestamps_reach_beyond_nanoseconds(store_schema):
+    times = [datetime(1500, 1, 1), datetime(2026, 1, 1, 0, 0, 0, 5), datetime(9999, 12, 31)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    assert read(written("parquet", {"t": times, "y": [1, 2, 4]}, **options)).x.tolist() == times
+
+
+@pytest.mark.parametrize(
+    ("x", "marker"),
+    [
+        (pa.array([1, -99.9], pa.float32()), "-99.9"),
+        (pa.array([date(2026, 1, 1), date(9999, 12, 31)]), "9999-12-31"),
+        (pa.array([datetime(2026, 1, 1), datetime(1900, 1, 1)]), "1900-01-01 00:00:00"),
+    ],
+)
+def test_a_marker_marks_a_value_however_it_is_stored(x, marker):
+    table = read(
+        written("parquet", {"x": x, "y": [1, 2]}), missing_values=marker, drop_missing=True
+    )
+    assert np.isnan(table.x).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_second_table_in_one_body_is_not_lost(kind):
+    assert "several files or streams" in refusal(written(kind, {"x": [1, 2], "y": [3, 5]}) * 2)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_zone_that_is_an_offset_and_a_duration_are_read(kind):
+    columns = {"x": pa.array([0, 1], pa.timestamp("us", "+05:30")), "y": [timedelta(hours=36)] * 2}
+    content = written(kind, columns)
+    assert pairs(read(content))[0] == (datetime(1970, 1, 1), 1.5)
+    assert listed(content).kinds == ["date", "duration"]
+    assert listed(content).preview[0].cells[0].startswith("1970-01-01 00:00:00")
+
+
+WIDE_DECIMAL = pa.array([Decimal(1)] * 2, pa.decimal256(50, 2))
+INTERVAL = pa.array([(1, 1, 1)] * 2, pa.month_day_nano_interval())
+
+
+@pytest.mark.parametrize(
+    ("kind", "odd"),
+    [*((kind, WIDE_DECIMAL) for kind in KINDS), ("file", INTERVAL), ("stream", INTERVAL)],
+)
+def test_a_type_that_polars_lacks_matters_only_where_it_is_chosen(kind, odd):
+    content = written(kind, {"odd": odd, "x": [1, 2], "y": [3, 5]})
+    assert pairs(read(content, XY)) == [(1, 3), (2, 5)]
+    assert listed(content).kinds == ["other", "number", "number"]
+    assert 'Column "odd" has the type' in refusal(content, XY | {"x": "odd"})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_type_that_spoils_the_whole_file_is_named(kind):
+    content = written(kind, {"odd": pa.array([[1]], pa.list_view(pa.int8())), "x": [1], "y": [3]})
+    assert 'Column "odd" has the type ListView' in refusal(content, XY)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_uuid_is_a_label(kind):
+    key = uuid.UUID(int=3**80)
+    columns = {"x": [1, 2], "y": [3, 5], "g": pa.array([key.bytes] * 2, pa.uuid())}
+    table = read(written(kind, columns), {"groups": "g"})
+    assert list(table.groups.keys) == [str(key)]
+    assert write({"g": table.group_keys}, TableFormat.CSV) == f"g\n{key}\n".encode()
+
+
+def test_compressed_parquet_tells_its_size_first():
+    columns = {"x": [1.0] * 100, "y": [2.0] * 100, "g": [f"{i:01000}" for i in range(100)]}
+    told = []
+    content = written("parquet", columns, compression="zstd")
+    read(content, {"groups": "g"}, allow=lambda *size: told.append(size))
+    assert told[0] == (100, pytest.approx(100_000, rel=0.1))
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"), [(pl.exceptions.PanicException, RuntimeError), (MemoryError,) * 2]
+)
+def test_a_failure_of_polars_is_not_blamed_on_the_file(monkeypatch, failure, raised):
+    def fail(*_, **__):
+        raise failure("the caller's text")
+
+    monkeypatch.setattr(pl, "read_ipc", fail)
+    with pytest.raises(raised):
+        read(written("file", {"x": [1, 2], "y": [3, 5]}))

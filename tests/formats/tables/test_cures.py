@@ -1,0 +1,143 @@
+"""A cure is safe to follow: it leaves out the rows at fault, and no others."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.formats.tables.helpers import follow, pairs, read, refused
+
+XY = {"x": "x", "y": "y"}
+GOOD = [(1, 10), (2, 14), (4, 19), (5, 27), (7, 30), (8, 37)]
+ABOVE, BELOW = "A,1,10\nB,2,14\nC,4,19\n", "D,5,27\nE,7,30\nF,8,37\n"
+
+
+def table(middle="", end="", start=""):
+    return f"name,x,y\n{start}{ABOVE}{middle}{BELOW}{end}"
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (table("G,3,6o\n"), "2-4,6-"),
+        (table("G,3,1,200\n"), "2-4,6-"),
+        (table('"G,3,1\n'), "2-4,6-"),
+        (table("#G,3,1\n"), "2-4,6-"),
+        (table("name,x,y\n"), "2-4,6-"),
+        (table(start="G,<1,<5\n"), "3-"),
+        (table("Subtotal,7,43\n", "Subtotal,20,94\nGrand Total,27,137\n"), "2-4,6-8"),
+        (table("East total,7,43\n", "West total,20,94\n"), "2-4,6-8"),
+        (table(",7,43\n", ",20,94\n,27,137\n"), "2-4,6-8"),
+        (table(end="Yhteensä,27,137\n"), "2-7"),
+        (table(end=",27,137\n,4.5,22.8\n"), "2-7"),
+        (table(end="Mean,4.5,22.8\nSD,2.7,10.3\nn,6,6\n"), "2-7"),
+        (table("G,3,6o\n# a note\n", "Total,30,143\n\nSource: the office\n"), "2-4,7-9"),
+        (table("G,3,6o\n", "H,4x,1\n-------\n"), "2-4,6-8"),
+    ],
+)
+def test_one_cure_leaves_out_every_row_at_fault(text, lines):
+    refusal = refused(text, XY)
+    cure = next(each for each in refusal.cures if "lines" in each.query)
+    assert cure.query["lines"] == lines
+    assert f"lines={lines}" in refusal.detail
+    assert pairs(follow(text, cure, XY)) == GOOD
+
+
+def test_a_cure_keeps_what_the_request_left_out():
+    text = table("G,3,6o\n", "H,9,900\n", start="I,0,900\n")
+    options = {"lines": "3-9", "missing_values": "tbd"}
+    by_lines, by_marker = refused(text, XY, **options).cures
+    assert pairs(follow(text, by_lines, XY, **options)) == GOOD
+    assert by_marker.query == {"missing_values": "tbd|6o", "missing": "drop"}
+
+
+def test_to_keep_a_doubtful_row_does_not_keep_a_faulty_one():
+    text = table("Total,3,16\n", "G,9,4o\n")
+    leave_out, keep = refused(text, XY).cures
+    assert (leave_out.label, keep.label) == ("Leave out lines 5, 9", "Keep line 5")
+    assert pairs(follow(text, keep, XY)) == [*GOOD[:3], (3, 16), *GOOD[3:]]
+
+
+def test_a_word_is_likelier_a_marker_than_a_slip():
+    assert refused(table("G,3,tbd\n"), XY).cures[0].label == "Drop rows with “tbd”"
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sampled_from(["", "", "", "?x,1\n", "Total,1\n", "# note\n", "\n", "1,2,3\n"])))
+def test_following_the_cure_gives_the_clean_file(slips):
+    rows = [(100.5 + i, 200.25 + i * i) for i in range(2 * len(slips) + 3)]
+    lines = [f"{x},{y}\n" for x, y in rows]
+    for i, slip in enumerate(slips):
+        lines[2 * i + 2] += slip
+    text = "x,y\n" + "".join(lines) + "4o,1\nSource: us\n"
+    cure = next(each for each in refused(text).cures if "lines" in each.query)
+    assert pairs(follow(text, cure)) == rows
+
+
+@pytest.mark.parametrize("names", ["x,y", "u,v"])
+def test_either_of_two_tables_can_be_read_and_the_longer_comes_first(names):
+    text = f"x,y\n1,5\n2,7\n4,8\n\nBy year\n{names}\n6,1\n7,4\n8,2\n9,9\n11,3\n13,4\n"
+    refusal = refused(text)
+    assert "start at line 7" in refusal.detail
+    assert [list(follow(text, cure).x) for cure in refusal.cures[:2]] == [
+        [6, 7, 8, 9, 11, 13],
+        [1, 2, 4],
+    ]
+
+
+def test_a_title_between_two_tables_is_part_of_neither():
+    text = ",x,y\n" + ABOVE + BELOW + "\nBy year\n,x,y\nG,9,1\nH,11,4\n"
+    assert pairs(follow(text, refused(text, XY).cures[0], XY)) == GOOD
+
+
+@pytest.mark.parametrize("x", ["column_1", "column_4"])
+def test_a_table_that_starts_further_down_is_named_by_its_line(x):
+    text = " Hilltop\n 41.2 88.1 230\n" + "".join(f" {i} 3 1 {i} 2{i}\n" for i in range(5))
+    columns = {"x": x, "y": "column_5" if x == "column_4" else "column_3"}
+    refusal = refused(text, columns)
+    assert "start at line 3" in refusal.detail
+    assert list(follow(text, refusal.cures[0], columns).x) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("note", ["lamp,changed", "# lamp,changed"])
+def test_with_lines_the_names_are_not_taken_from_a_note(note):
+    found = read(f"y,x\n5,1\n7,2\n{note}\n8,4\n9,6\n", lines="5-")
+    assert (found.x_name, list(found.x)) == ("x", [4, 6])
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "xs"),
+    [
+        ("x;y\n1.200;1\n2.500;2\n", {}, [[1.2, 2.5], [1200, 2500]]),
+        ('x,y,z\n"1.200",1,"0,3%"\n"2.500",2,"1,1%"\n', XY, [[1200, 2500], [1.2, 2.5]]),
+        ('x,y,z\n1.200,1,"0,3"\n2.500,2,"1,1"\n', XY, [[1200, 2500], [1.2, 2.5]]),
+        ('"x","y"\n"1.200","1"\n"2.500","2"\n', XY, [[1.2, 2.5], [1200, 2500]]),
+        ("x,y\n1,5\n-999,7\n4,8\n", {}, [[1, np.nan, 4], [1, -999, 4]]),
+        ("x,y\n1,5\n,7\n4,8\n", {}, [[1, np.nan, 4]]),
+        ("2023,2024\n1,5\n2,7\n", {}, [[1, 2], [2023, 1, 2]]),
+        ("dose,10\n1,5\n2,7\n", {}, [[1, 2]]),
+        ("a,a,y\n1,2,3\n4,5,6\n", {"x": "a", "y": "y"}, [[1, 4], [2, 5]]),
+    ],
+)
+def test_each_cure_settles_a_doubt_one_way_and_the_likeliest_comes_first(text, columns, xs):
+    cures = refused(text, columns).cures[: len(xs)]
+    np.testing.assert_equal([follow(text, cure, columns).x for cure in cures], xs)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x,1,2,3\ny,2,4,7\n", "laid out in rows"),
+        ("1,2,3,4\n2,4,7,9\n", "laid out in rows"),
+        ("month,Jan,Feb,Mar\nsales,2,4,7\n", "laid out in rows"),
+        ("year,2021,2022,2023\nsales,2,4,7\n", "laid out in rows"),
+        ("land,2020,2021,2022,2023\nA,1,2,3,4\nB,2,3,4,6\nC,3,5,7,8\n", "across columns"),
+        ("month,y\nJan,1\nFeb,2\nMar,4\n", "the column holds labels"),
+        ("x,y\n1,8.9M\n2,950K\n3,1.2B\n", "K, M or B"),
+        ("x,y\n1,890\n2,950\n3,1.2K\n4,900\n", "K, M or B"),
+        ('x,y\n1,1.5\n2,2.5\n3,"3,5"\n', "another decimal mark"),
+    ],
+)
+def test_what_is_not_read_is_refused_by_name_and_no_cure_drops_its_rows(text, words):
+    refusal = refused(text)
+    assert (words in refusal.detail, refusal.cures) == (True, [])

@@ -1,0 +1,124 @@
+"""Dates, clock times and durations, against Python's own."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+
+from regline.estimation.axis import TimeUnit
+from regline.formats.tables import strptime
+from tests.formats.tables.helpers import counted, follow, read, refusal, refused
+
+
+def column(*cells):
+    return "t;y\n" + "".join(f"{cell};{i * i}\n" for i, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    "style",
+    ["%Y-%m-%d %H:%M:%S.%f", "%d/%m/%y %I:%M %p", "%G-W%V %A", "%a %G%V", "%G-%V-%u", "%Y %j",
+     "%b %d, %Y", "%m/%d/%Y", "%d.%m.%Y", "%Y%m%d%H", "20%y <%m>", "%I:%M", "%Y-%m-%d+0230"],
+)  # fmt: skip
+def test_a_format_means_what_it_does_in_python(style):
+    counts = np.random.default_rng(0).integers(-(10**15), 3 * 10**15, 300)
+    texts = [each.strftime(style) for each in counts.view("M8[us]").tolist()]
+    style = style.replace("+0230", "%z")
+    times = [datetime.strptime(text, style) for text in texts]
+    times = [t.replace(tzinfo=None) - t.utcoffset() if t.tzinfo else t for t in times]
+    expected = [t.replace(year=1970) if style == "%I:%M" else t for t in times]
+    assert strptime.parse(pl.Series(texts), style).times.tolist() == expected
+
+
+@pytest.mark.parametrize("cell", ["01/02/26", "30/02/2026", "01/02/0000", "01/02/2026 24:00"])
+def test_a_day_that_is_not_in_the_calendar_or_the_format_is_not_read(cell):
+    assert strptime.parse(pl.Series([cell, "01/02/2026"]), "%d/%m/%Y").unread.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "firsts"),
+    [
+        (["23.06.13 06:00", "23.06.13 18:00", "23.06.14 06:00"], ["2023-06-13", "2013-06-23"]),
+        (["13.06.23", "14.06.23", "15.06.23"], ["2023-06-13", "2013-06-23"]),
+        (["16/01/26", "17/01/26", "27/05/26"], ["2026-01-16", "2016-01-26"]),
+        (["Jul-24", "Jul-25", "Jul-26"], ["1970-07-24", "2024-07-01"]),
+        (["2000/01", "2001/02", "2012/13"], ["2001-01-01"]),
+        (["20251231", "20260101"], ["2025-12-31"]),
+        (["1/13/55", "1/14/56"], ["2055-01-13"]),
+        (["11:50 PM", "11:55 PM", "12:05 AM"], ["1970-01-01"]),
+    ],
+)
+def test_the_look_of_the_dates_orders_the_cures_and_settles_nothing(cells, firsts):
+    cures = refused(column(*cells)).cures[: len(firsts)]
+    assert [str(follow(column(*cells), cure).x[0])[:10] for cure in cures] == firsts
+
+
+def test_one_slip_does_not_turn_a_column_of_dates_round():
+    assert refused(column("28.02.26", "30.02.26", "01.03.26", "02.03.26")).cures
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [
+        (["0:00:00", "16:30:00", "92:45:00", "120:00:00"], [0, 16.5, 92.75, 120]),
+        (["-0:30:00", "0:00:00", "1:00:00"], [-0.5, 0, 1]),
+        (["0 days 12:00:00", "1 day, 2:00:00"], [12, 26]),
+        (["23:00", "24:00"], [23, 24]),
+    ],
+)
+def test_elapsed_times_are_durations(cells, hours):
+    table = read(column(*cells), time_unit=TimeUnit.HOUR)
+    assert (list(table.x), table.x_name, table.time_unit) == (hours, "t (hours)", None)
+
+
+def test_two_fields_past_24_may_be_minutes():
+    text = column("19:30", "25:30", "31:00")
+    found = [follow(text, cure, time_unit=TimeUnit.MINUTE).x[1] for cure in refused(text).cures]
+    assert found == [25.5, 1530]
+
+
+def test_clock_times_fall_on_the_first_day():
+    assert counted(read(column("06:00", "6:00 PM"))) == [0.25, 0.75]
+
+
+def test_a_marker_marks_a_date_however_it_is_written():
+    table = read(column("30.12.2025", "31.12.9999"), missing_values="9999-12-31", drop_missing=True)
+    assert np.isnat(table.x).tolist() == [False, True]
+
+
+def test_a_format_that_fits_no_cell_is_blamed_and_not_the_rows():
+    assert "another date_format" in refusal(column("1 Jan 2026", "2 Jan 2026"), date_format="%F")
+
+
+@pytest.mark.parametrize(
+    ("cells", "typed", "value"),
+    [
+        (["1.200,5", "900"], "3.500", 3500),
+        (["1,200.5", "900"], "3.500", 3.5),
+        (["12,5%", "9%"], "20%", 20),
+        (["$12.5", "$9"], "20", 20),
+        (["13/01/1970", "14/01/1970"], "03/02/1970", 33),
+        (["13/01/1970", "14/01/1970"], "1970-01-03", 2),
+        (["09:00", "10:00"], "12:00", 0.5),
+        (["9:00:00", "30:00:00"], "6:00:00", 0.25),
+    ],
+)
+def test_a_typed_value_is_read_as_its_column_was(cells, typed, value):
+    table = read(column(*cells), x_cell=typed)
+    assert (counted(table) if table.time_unit else list(table.x)) == [value]
+    assert np.isnan(table.y).tolist() == [True]
+
+
+@pytest.mark.parametrize(
+    ("cells", "typed"),
+    [
+        (["1", "2"], "3.500"),
+        (["1.5", "2"], "20%"),
+        (["1.5", "2"], ""),
+        (["2026-01-01", "2026-01-02"], "11:00"),
+        (["2026-01-01", "2026-01-02"], "01/02/2026"),
+        (["09:00", "10:00"], "11"),
+    ],
+)
+def test_a_typed_value_that_the_column_does_not_explain_is_refused(cells, typed):
+    assert f'"{typed}"' in refusal(column(*cells), x_cell=typed)
