@@ -5,8 +5,9 @@ import statsmodels.api as sm
 from scipy.signal import lfilter
 
 from benchmarks.harness import heading, row
-from regline.estimation import Labels, Sample, fit
+from regline.estimation import Labels, Options, Refusal, Sample, bootstrap, describe, fit, fit_ar1
 from regline.estimation.core.covariance import default_lags
+from regline.estimation.methods.moments import Moments, fit_moments
 
 DRAWS = 2000
 PEERS = ("classical", "HC3", "cluster", "HAC")
@@ -35,6 +36,19 @@ def designs(rng):
 
         return draw
 
+    def on_series(rho):
+        return lambda: (series(100, rho)()[1], series(100, rho)()[1], None)
+
+    def spaced(x, rho):
+        return lambda: (drawn := x(), series(len(drawn), rho)()[1], None)
+
+    def sorted_curve():
+        x = np.sort(rng.uniform(-2, 2, 200))
+        return x, 0.3 * x * x + rng.normal(size=200), None
+
+    def rare_events():
+        return 1.0 * (rng.permutation(430) < 30), 1.0 * (rng.random(430) < 0.05), None
+
     return {
         "50 rows, equal variance": rows(50, rng.normal, lambda x: 1),
         "20 rows, skewed x, unequal variance": rows(20, rng.lognormal, lambda x: 0.3 + x),
@@ -48,7 +62,14 @@ def designs(rng):
         "series of 30, ρ = 0.9": series(30, 0.9),
         "series of 15, ρ = 0.8": series(15, 0.8),
         "series of 100, faint drift under noise": series(100, 0.97, noise=10),
+        "trend with two rows a year, ρ = 0.8": spaced(lambda: np.arange(100) // 2, 0.8),
+        "30 rows at uneven x, ρ = 0.7": spaced(lambda: np.sort(rng.random(30)), 0.7),
+        "one series on another, ρ = 0.8": on_series(0.8),
+        "a curve, merely sorted by x": sorted_curve,
         "random walk of 100": series(100, 1),
+        "random walk of 30": series(30, 1),
+        "one random walk on another": on_series(1),
+        "events in 5%, arms of 400 and 30": rare_events,
     }
 
 
@@ -73,6 +94,45 @@ def intervals(x, y, clusters):
     )
 
 
+def other_defaults(rng):
+    """Each design's name, and a function that draws whether the interval holds."""
+
+    def holds(coefficient, truth=0):
+        return coefficient.ci_lower <= truth <= coefficient.ci_upper
+
+    def drift(n, rho):
+        return lfilter([1], [1, -rho], rng.normal(size=n + 200))[200:]
+
+    def new_value(n, at, std):
+        x = rng.uniform(1, 100, n)
+        found = fit(Sample(x, std(x) * rng.normal(size=n)), Options(at=[at])).prediction
+        return found.pi_lower[0] <= std(at) * rng.normal() <= found.pi_upper[0]
+
+    def daily_moments():
+        days = zip(np.arange(168).reshape(7, 24), drift(168, 0.9).reshape(7, 24), strict=True)
+        rows = [list(vars(describe(Sample(*day)).moments).values()) for day in days]
+        return holds(fit_moments(Moments(*np.transpose(rows)), Options()).coefficients.slope)
+
+    def skewed_bootstrap():
+        x = rng.lognormal(size=200)
+        found = bootstrap(Sample(x, x * rng.normal(size=200)), replications=999)
+        return holds(found.coefficients.slope)
+
+    def ar1():
+        try:
+            return holds(fit_ar1(Sample(range(100), drift(100, 0.9)), Options()).coefficients.slope)
+        except Refusal:
+            return False
+
+    return {
+        "new value, noisy end of a funnel, 20 rows": lambda: new_value(20, 95, lambda x: x),
+        "the same, 100 rows": lambda: new_value(100, 95, lambda x: x),
+        "moments of 7 days of hours, ρ = 0.9": daily_moments,
+        "AR(1) fit of 100, ρ = 0.9": ar1,
+        "bootstrap, 200 rows, skewed x, unequal variance": skewed_bootstrap,
+    }
+
+
 def main():
     heading("coverage (width)", "Regline", *PEERS)
     for name, draw in designs(np.random.default_rng()).items():
@@ -84,6 +144,9 @@ def main():
             for each in widths
         )
         row(name, *cells)
+    heading("other defaults", "coverage")
+    for name, draw in other_defaults(np.random.default_rng()).items():
+        row(name, f"{np.mean([draw() for _ in range(DRAWS)]):.0%}")
 
 
 if __name__ == "__main__":

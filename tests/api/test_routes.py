@@ -41,6 +41,8 @@ def test_options_take_any_case_and_whole_floats(post):
         "lags": 2,
         "parts": None,
         "part_count": None,
+        "ordered": True,
+        "widened_for": None,
         "null_slope": 0,
         "null_intercept": 0,
         "alternative": "two_sided",
@@ -100,7 +102,7 @@ def test_a_version_2_model_that_has_lost_a_field_is_refused(post, field):
 @pytest.mark.parametrize(
     "damage",
     [
-        {"version": 3},
+        {"version": 4},
         {"slope": None},
         {"slope": "1"},
         {"ser": -1},
@@ -216,6 +218,7 @@ DEGENERATE = {
 NULL_BY_REQUEST = {"lags", "prediction", "df_denominator", "lack_of_fit", "intercept", "error"}
 NULL_BY_REQUEST |= {"calibration", "null_intercept", "time", "lower_time", "upper_time"}
 NULL_BY_REQUEST |= {"time_unit", "x_transform", "y_transform", "variance_power"}
+NULL_BY_REQUEST |= {"scatter", "widened_for"}
 
 
 def nulls(value, name=""):

@@ -213,6 +213,9 @@ def test_left_out_rows_keep_their_places():
         ([1, 1, 3], [1, 2, 4], [1, 1, 1e-310], "out_of_range"),
         ([1, 2, 1e308], [1, 9, 4], [1, 1, 0], "out_of_range"),
         ([1.79e18, 1.79e18 + 1024, 1.79e18 + 4096], [1, 2, 3], None, "insufficient_precision"),
+        ([2**60, 2**60 + 1, 2**60 + 2], [1, 2, 3], None, "insufficient_precision"),
+        ([1, 2, 3], [2**60, 2**60 + 1, 2**60 + 2], None, "insufficient_precision"),
+        ([1e30] * 3, [1, 2, 3], None, "constant_x"),
         ([1, 2, 3], [1.79e18, 1.79e18 + 1024, 1.79e18 + 4096], None, "insufficient_precision"),
     ],
 )

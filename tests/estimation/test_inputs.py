@@ -77,7 +77,9 @@ def test_a_wide_range_or_rounded_zeros_are_not_fill_values(y):
 def test_in_small_units_a_large_value_leaves_the_bootstraps_near_limit_right():
     readings = np.array([1.1, 1.9, 3.2, 3.9, 5.1, 6.2, 6.8, 8.1, 9, 9.9, 11.2])
     mild, huge = (
-        bootstrap(Sample(range(12), [*(unit * readings), last]), seed=1).coefficients.slope.ci_lower
+        bootstrap(
+            Sample(range(12), [*(unit * readings), last]), seed=1, interval="bca", ordered=False
+        ).coefficients.slope.ci_lower
         for unit, last in ((1, 1e4), (1e-9, 9.99e9))
     )
     assert huge == close(1e-9 * mild, 1e-3)

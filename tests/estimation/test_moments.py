@@ -33,7 +33,7 @@ def test_any_split_gives_the_whole_samples_fit(cuts, offset, intercept):
     y = 50 + 0.1 * x + rng.normal(size=60)
     parts = map(regr, np.split(x, sorted(cuts)), np.split(y - 64, sorted(cuts)))
     options = Options(intercept, Covariance.CLASSICAL, at=np.array([offset + 5]))
-    merged = fit_moments(moments(*parts), options, Origin(offset, 64))
+    merged = fit_moments(moments(*parts), options, Origin(offset, 64), Covariance.CLASSICAL)
     whole = fit(Sample(x + offset, y), options)
     for part in ("decomposition", "statistics"):
         assert vars(getattr(merged, part)) == close(vars(getattr(whole, part)), 1e-9)
@@ -85,7 +85,9 @@ def clustered(count, seed=0):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize(("count", "covariance"), [(3, Covariance.JACKKNIFE), (30, None)])
+@pytest.mark.parametrize(
+    ("count", "covariance"), [(2, Covariance.JACKKNIFE), (3, None), (30, None)]
+)
 def test_the_jackknife_over_partitions_is_that_over_their_rows(intercept, count, covariance):
     x, y, codes, parts = clustered(count)
     options = Options(intercept, at=[7.0])
@@ -93,11 +95,11 @@ def test_the_jackknife_over_partitions_is_that_over_their_rows(intercept, count,
     whole = fit(Sample(x, y, clusters=Labels.of(codes.tolist())), options)
     assert merged.inference == whole.inference
     assert vars(merged.coefficients.slope) == close(vars(whole.coefficients.slope), 1e-10)
-    assert merged.prediction.pi_upper == close(whole.prediction.pi_upper, 1e-10)
+    assert merged.prediction.ci_upper == close(whole.prediction.ci_upper, 1e-10)
 
 
 def test_each_group_gets_the_fit_and_the_default_of_its_own_partitions():
-    groups = {"few": clustered(29)[3], "empty": [regr([], [])], "many": clustered(30, 1)[3]}
+    groups = {"few": clustered(2)[3], "empty": [regr([], [])], "many": clustered(3, 1)[3]}
     labels = Labels.of([key for key, parts in groups.items() for _ in parts])
     together = moments(*(part for parts in groups.values() for part in parts))
     few, empty, many = fit_grouped_moments(together, labels, Options(at=[7.0])).groups
@@ -106,6 +108,7 @@ def test_each_group_gets_the_fit_and_the_default_of_its_own_partitions():
         alone = fit_moments(moments(*groups[group.key]), Options(at=[7.0]))
         assert group.fit.inference == alone.inference
         assert alone.inference.covariance == covariance
+        assert ("few_clusters" in [w.code for w in alone.warnings]) == (covariance == "classical")
         assert vars(group.fit.coefficients.intercept) == close(
             vars(alone.coefficients.intercept), 1e-11
         )

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import stats
 
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.methods.calibration import calibrate
@@ -68,3 +71,21 @@ def test_a_far_row_costs_predictions_near_the_others_no_digits(far):
     model, expected = fit(Sample(x, y)).model, exact_fit(x - 1, y)["intercept"]
     assert predict(model, [1]).predicted[0] == close(expected, 1e-14)
     assert calibrate(model, [expected]).estimates[0].x == close(1, 1e-14)
+
+
+def test_calibration_limits_keep_their_digits_beside_a_far_row():
+    x, y = np.array([1e12, 1, 2, 2, 1, 2, 1]), [3e12, 3, 5, 5, 3, 5, 3]
+    result = fit(Sample(x, y), Options(covariance="classical", at_y=[4]))
+    found = result.calibration.estimates[0]
+    for limit, side in ((found.lower, 1), (found.upper, -1)):
+        exact, dx = exact_fit(x - limit, y), x - x.mean()
+        variance = exact["ssr"] / 5 * (1 + 1 / 7 + (limit - x.mean()) ** 2 / (dx @ dx))
+        height = exact_fit(x - 1, y)["intercept"] + exact["slope"] * (limit - 1)
+        assert height + side * stats.t.ppf(0.975, 5) * variance**0.5 == close(4, 1e-9)
+
+
+def test_a_model_without_ser_says_why_it_has_no_limits_for_a_new_value():
+    model = replace(fit(Sample([1, 2, 3, 4], [1, 3, 2, 5])).model, ser=np.nan)
+    result = predict(model, [2])
+    assert np.isnan(result.pi_lower[0])
+    assert [(w.code, w.rows) for w in result.warnings] == [("undefined", [0])]

@@ -2,12 +2,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 
+from regline.estimation import fit
 from regline.estimation.resampling.bootstrap import bootstrap
 from regline.estimation.resampling.population import Population
 from regline.estimation.resampling.simulation import simulate
-from regline.estimation.sample import Sample
+from regline.estimation.sample import Labels, Sample
 from tests.oracles import CALIFORNIA, close
 
 
@@ -29,23 +31,60 @@ def test_bca_agrees_with_scipy_on_skewed_weighted_data(intercept):
         return np.stack([y_mean.squeeze(axis) - b * x_mean.squeeze(axis), b][not intercept :])
 
     peer = stats.bootstrap((x, y, w), coefficients, paired=True, n_resamples=60_000, rng=rng)
-    result = bootstrap(Sample(x, y, w), intercept=intercept, replications=60_000, seed=1)
+    result = bootstrap(
+        Sample(x, y, w), intercept=intercept, replications=60_000, seed=1, interval="bca"
+    )
     for i, found in enumerate(c for c in vars(result.coefficients).values() if c):
         limits = [side[i] for side in peer.confidence_interval]
         assert found.std_error == close(peer.standard_error[i], 0.02)
         assert [found.ci_lower, found.ci_upper] == pytest.approx(limits, abs=0.15 * found.std_error)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+def test_studentized_limits_are_those_of_refitting_each_resample(intercept):
+    rng = np.random.default_rng(0)
+    x, w, u = rng.lognormal(size=(3, 25))
+    y, design = x * u, sm.add_constant(x) if intercept else x[:, None]
+    whole = sm.WLS(y, design, w).fit(cov_type="HC0")
+    resamples = np.random.Generator(np.random.SFC64(1)).integers(
+        25, size=(200, 25), dtype=np.uint16
+    )
+    refits = [sm.WLS(y[r], design[r], w[r]).fit(cov_type="HC0") for r in resamples]
+    t = np.sort([abs(each.params - whole.params) / each.bse for each in refits], axis=0)[190]
+    result = bootstrap(Sample(x, y, w), intercept=intercept, replications=200, seed=1)
+    found = [c.ci_upper for c in vars(result.coefficients).values() if c]
+    assert found == close(list(whole.params + t * whole.bse), 1e-10)
+
+
+NOISE = np.random.default_rng(0).normal(size=(2, 60))
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        Sample(*NOISE, clusters=Labels.of(np.arange(60) % 9)),
+        Sample(np.arange(60), NOISE[0].cumsum()),
+        Sample(1.0 * (np.arange(60) % 10 == 0), 1.0 * (np.arange(60) % 10 == 3)),
+        Sample([1, 5, 2, 7], [1, 3, 4, 9]),
+    ],
+)
+def test_where_resampling_rows_would_mislead_the_limits_are_the_fits(sample):
+    result, own = bootstrap(sample, seed=1), fit(sample).coefficients.slope
+    found = result.coefficients.slope
+    assert (found.ci_lower, found.ci_upper) == (own.ci_lower, own.ci_upper)
+    assert result.warnings[0].code == "limits_of_the_fit"
+
+
 def test_the_seed_repeats_an_answer_and_timestamps_do_not_change_it():
     x, y = np.arange(30.0), np.random.default_rng(0).normal(size=30)
-    first = bootstrap(Sample(x, y))
-    again = bootstrap(Sample(x + 1.79e12, y), seed=first.seed)
+    first = bootstrap(Sample(x, y), ordered=False)
+    again = bootstrap(Sample(x + 1.79e12, y), seed=first.seed, ordered=False)
     assert vars(again.coefficients.slope) == close(vars(first.coefficients.slope), 1e-9)
 
 
 @pytest.mark.parametrize("weights", [None, [0.3, 1.7, 0.9, 1.1]])
 def test_draws_with_constant_x_are_discarded(weights):
-    result = bootstrap(Sample([0.1, 0.1, 0.7, 0.7], [1, 2, 4, 3], weights), seed=1)
+    result = bootstrap(Sample([0.1, 0.1, 0.7, 0.7], [1, 2, 4, 3], weights), seed=1, interval="bca")
     assert result.discarded / 9999 == pytest.approx(1 / 8, abs=0.01)
     assert result.coefficients.slope.std_error < 2
 

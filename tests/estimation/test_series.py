@@ -47,7 +47,7 @@ def test_what_makes_rows_a_series(rows, sample, ordered, parts):
 
 
 def test_the_callers_word_makes_a_series_of_any_x():
-    sample = Sample(*autoregressive(0.8, 2, 200))
+    sample = Sample(autoregressive(0, 200, seed=1), autoregressive(0.8, 200))
     assert fit(sample).inference.parts == "rows"
     assert fit(sample, Options(ordered=True)).inference.parts == "stretches"
 

@@ -81,6 +81,7 @@ def report(post, body):
     return " ".join(post("/v1/report", body).text.split())
 
 
+FUNNEL = {"x": list(range(80)), "y": [i * (-1) ** i for i in range(80)]}
 GROWTH = {"x": [0, 1, 2, 3, 4, 5], "y": [1, 2.02, 3.96, 8.1, 15.8, 32.1], "y_transform": "log"}
 
 
@@ -101,10 +102,12 @@ GROWTH = {"x": [0, 1, 2, 3, 4, 5], "y": [1, 2.02, 3.96, 8.1, 15.8, 32.1], "y_tra
         (R["fits"]["huron"]["sample"], "stretches"),
         (R["resistant"]["stars"]["sample"], "has a slope of 2.253 against -0.4133"),
         (R["resistant"]["stars"]["sample"], "Lack of fit"),
-        (
-            {"x": list(range(80)), "y": [i * (-1) ** i for i in range(80)]},
-            "too narrow where the scatter is wide",
-        ),
+        (FUNNEL | {"covariance": "hc3"}, "too narrow where the scatter is wide"),
+        (FUNNEL, "The limits for a new value follow it"),
+        (CALIFORNIA, "residual (SSR) 144315 418 345.252"),
+        (CALIFORNIA, "believe the slope's"),
+        ({"x": [1, 2, 3, 4, 5], "y": [1, 5, 2, 8, 3], "at_y": [900]}, "any value except -"),
+        ({"x": [0] * 99 + [1] * 9, "y": [1, 0, 0] * 33 + [0] * 9}, "errors for rare events"),
     ],
 )
 def test_the_report_says_what_the_data_say(post, body, words):
@@ -114,7 +117,8 @@ def test_the_report_says_what_the_data_say(post, body, words):
 def test_the_report_does_not_advise_an_option_that_is_on(post):
     series = R["fits"]["huron"]["sample"]
     assert "newey_west" not in report(post, series | {"covariance": "newey_west"})
-    assert '"ordered"' not in report(post, series) + report(post, series | {"ordered": False})
+    assert '"ordered": true' not in report(post, series)
+    assert '"ordered"' not in report(post, series | {"ordered": False})
 
 
 def test_plots_have_dates_log_axes_and_the_resistant_line(post):
@@ -122,3 +126,20 @@ def test_plots_have_dates_log_axes_and_the_resistant_line(post):
     assert {"2028", "10", "y (log scale)"} <= set(dated)
     assert "resistant line" not in dated
     assert "resistant line" in texts(post("/v1/plot", R["resistant"]["stars"]["sample"]))
+
+
+def test_a_table_never_gives_what_two_rays_exclude_as_limits(post):
+    body = "x,y\n1,1\n2,5\n3,2\n4,8\n5,3\n"
+    expected = post("/v1/fit/csv?at_y=900", body)["calibration"]["estimates"][0]
+    row = dict(
+        zip(
+            *(line.split(",") for line in post("/v1/table/fits?at_y=900", body).text.splitlines()),
+            strict=True,
+        )
+    )
+    assert (row["kind_at_y_900"], row["lower_at_y_900"], row["upper_at_y_900"]) == (
+        "two_rays",
+        "",
+        "",
+    )
+    assert float(row["excluded_upper_at_y_900"]) == expected["upper"]

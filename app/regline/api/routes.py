@@ -143,13 +143,15 @@ def diagnose(request: samples.DiagnoseRequest) -> Diagnosis:
 
 @router.post("/v1/bootstrap", tags=["analysis"])
 def bootstrap(request: samples.BootstrapRequest) -> Bootstrap:
-    """Estimate the sampling distribution by resampling rows, with BCa intervals."""
+    """Estimate the sampling distribution by resampling rows."""
     return estimation.bootstrap(
         request.sample(),
         intercept=request.intercept,
         confidence=request.confidence,
         replications=request.replications,
         seed=request.seed,
+        interval=request.interval,
+        ordered=request.ordered,
     )
 
 

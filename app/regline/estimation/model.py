@@ -10,13 +10,17 @@ from regline.estimation.core.adjustment import Adjustment, slope_distribution
 from regline.estimation.core.arithmetic import NAN, Array, Q, exact_gap, two_sum
 from regline.estimation.core.band import Band
 from regline.estimation.core.ols import Estimate
+from regline.estimation.core.scatter import Scatter
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.inputs import LARGEST
 from regline.estimation.records import Maybe, Record
 from regline.estimation.sample import MAX_VARIANCE_POWER
 
-VERSION = 2
-ADDED_IN_VERSION_2 = ("adjustment", "time_unit", "x_transform", "y_transform", "variance_power")
+VERSION = 3
+ADDED_IN_VERSION = {
+    2: ("adjustment", "time_unit", "x_transform", "y_transform", "variance_power"),
+    3: ("scatter",),
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,8 @@ class Model(Record):
     transform, x and y here are the transformed variables."""
 
     version: int
-    """The version of this format: 2. Version 1, which ends at `x_max`, is read too."""
+    """The version of this format: 3. Version 1 ends at `x_max`, and version 2 at
+    `variance_power`. Both are read too."""
     pivot: float
     """The x that the line is measured from: the mean of x, or 0 through the origin."""
     pivot_low: float
@@ -66,6 +71,8 @@ class Model(Record):
     """The function of y that was fitted; null for y itself."""
     variance_power: float | None = None
     """p, where the error variance is s²·|x|^p for the plain x; otherwise null."""
+    scatter: Scatter | None = None
+    """How the errors' standard deviation varies with x; null where it is `ser` everywhere."""
 
     @property
     def x_axis(self) -> Axis:
@@ -132,16 +139,21 @@ def _is_sound(adjustment: Adjustment, has_band: bool) -> bool:
     return (finite and adjustment.unit > 0 and scale > 0.99 and df < math.inf) or not has_band
 
 
+def _is_usable(scatter: Scatter) -> bool:
+    lengths, terms = (len(scatter.std), len(scatter.leverage)), scatter.std + scatter.leverage
+    return lengths == (3, 5) and scatter.floor > 0 and all(abs(t) < LARGEST**3 for t in terms)
+
+
 def opened(stored: Model) -> Model:
     """A stored model of any version as one of this version; or its refusal, if no fit gives it.
 
-    Version 1 has none of the later fields, and their defaults say what it meant.
+    An older version lacks the later fields, and their defaults say what it meant.
     """
     model = _with_numbers(stored)
     adjustment = model.adjustment
     # Each test is written so that NaN, which is a null that may stand there, passes it.
     damaged = {
-        "version": model.version not in (1, VERSION),
+        "version": model.version not in range(1, VERSION + 1),
         "pivot": abs(model.pivot) > 2 * LARGEST,
         "pivot_low": abs(model.pivot_low) > LARGEST,
         "level": abs(model.level) > 2 * LARGEST,
@@ -159,9 +171,11 @@ def opened(stored: Model) -> Model:
         "adjustment": adjustment and not _is_sound(adjustment, model.slope_std_error > 0),
         "x_transform": model.x_transform and model.time_unit,
         "variance_power": abs(model.variance_power or 0) > MAX_VARIANCE_POWER,
+        "scatter": model.scatter and not (_is_usable(model.scatter) and model.x_min < model.x_max),
     }
-    if model.version == 1:
-        damaged |= {name: getattr(model, name) is not None for name in ADDED_IN_VERSION_2}
+    for version, names in ADDED_IN_VERSION.items():
+        if version > model.version:
+            damaged |= {name: getattr(model, name) is not None for name in names}
     for field, found in damaged.items():
         if found:
             detail = f"The model's {field} is not one that a fit gives. Send the model unchanged."

@@ -48,6 +48,11 @@ class Options:
             if not abs(getattr(self, name)) <= LARGEST:
                 raise invalid(name, RANGE.format(name))
 
+    @property
+    def order(self) -> bool | None:
+        """The caller's word on whether the rows are a series. Lags imply one."""
+        return True if self.covariance is Covariance.NEWEY_WEST else self.ordered
+
     def require_suited(self, has_clusters: bool) -> None:
         """Refuse clusters that would have no effect, or that are needed and absent."""
         if self.covariance is Covariance.CLUSTER and not has_clusters:

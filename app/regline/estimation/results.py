@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regline.estimation.core.covariance import Covariance, PartKind
+from regline.estimation.core.covariance import Covariance, PartKind, Widening
 from regline.estimation.core.student import Alternative
 from regline.estimation.methods.calibration import Calibration
 from regline.estimation.methods.prediction import Prediction
@@ -30,7 +30,7 @@ class Coefficient(Record):
     classical_std_error: Maybe
     """The standard error under equal error variance, as Excel and R's lm give it."""
     df: Maybe
-    """The degrees of freedom of its t: the jackknife's K, a real number; else `inference.df`."""
+    """The degrees of freedom of its t: a real number under the jackknife; else `inference.df`."""
     scale: Maybe
     """The jackknife's a: how far it overstates the error where variances are equal. Otherwise 1."""
 
@@ -61,6 +61,10 @@ class Inference(Record):
     """What the jackknife left out in turn; null under any other covariance."""
     part_count: int | None
     """How many of those there are."""
+    ordered: bool
+    """Whether the rows were taken as a series. Partitions of moments never are."""
+    widened_for: Widening | None
+    """Why the standard errors are not the jackknife's own, but larger; null where they are."""
     null_slope: float
     """The value that the slope is tested against."""
     null_intercept: float | None

@@ -20,6 +20,7 @@ class WarningCode(StrEnum):
     DEGENERATE_COVARIANCE = "degenerate_covariance"
     FEW_CLUSTERS = "few_clusters"
     STRONG_AUTOCORRELATION = "strong_autocorrelation"
+    LIMITS_OF_THE_FIT = "limits_of_the_fit"
     ROWS_DROPPED = "rows_dropped"
     EXTRAPOLATION = "extrapolation"
     WEIGHTS_NEEDED = "weights_needed"
@@ -56,8 +57,9 @@ _MESSAGES = {
     "standard error.",
     WarningCode.FEW_CLUSTERS: "With fewer than 30 clusters, these standard errors tend to be too "
     "small. The covariance jackknife allows for that.",
-    WarningCode.STRONG_AUTOCORRELATION: "The residuals wander as a random walk's do, or follow a "
-    "long curve, so no interval for a trend can be trusted. Fit the changes from row to row.",
+    WarningCode.STRONG_AUTOCORRELATION: "The residuals move in long swings, which may be a random "
+    "walk, a cycle or a curve. The intervals allow for a random walk. For a cycle, send its period "
+    'to /v1/forecast. If the rows are independent and merely sorted, send "ordered": false.',
     WarningCode.ROWS_DROPPED: "Rows with a missing value were left out.",
     WarningCode.WEIGHTS_NEEDED: "The model is weighted, so the interval of a new observation "
     "needs its weight. Predict or calibrate from the model, with the new observations' weights.",

@@ -8,7 +8,7 @@ import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.covariance import Covariance, PartKind
+from regline.estimation.core.covariance import Covariance, PartKind, Widening
 from regline.estimation.core.line import Line
 from regline.estimation.diagnostics.assumptions import Verdict, if_replicated, rejects
 from regline.estimation.diagnostics.diagnosis import Examination, examine
@@ -46,6 +46,10 @@ def _with_few_values(specification: Specification) -> Specification:
 def errors_in_words(inference: Inference) -> tuple[str, str]:
     """What to call the standard errors, and what they allow for."""
     independent = "unequal error variance, but not for correlated errors"
+    if inference.widened_for is Widening.RANDOM_WALK:
+        return "standard errors for a random walk", "errors that wander as a random walk does"
+    if inference.widened_for is Widening.RARE_EVENTS:
+        return "standard errors for rare events", "rare events, of which an arm may show none"
     match inference.covariance:
         case Covariance.CLASSICAL:
             return (
@@ -91,8 +95,7 @@ class Analysis(NamedTuple):
         specification, rows = _with_few_values(specification_of(sample, options)), sample.rows()
         line = checked_line(rows, options.intercept)
         summary = summarise(line, rows, sample, options)
-        ordered = True if options.covariance is Covariance.NEWEY_WEST else options.ordered
-        checks = examine(sample, rows, line, ordered, per_row=False)
+        checks = examine(sample, rows, line, options.order, per_row=False)
         x, y = (
             a._replace(name=printable(a.name, longest_name)) for a in (sample.x_axis, sample.y_axis)
         )
@@ -193,11 +196,13 @@ class Analysis(NamedTuple):
         tests = self.checks.diagnosis.tests
         named = (("Breusch-Pagan", tests.breusch_pagan), ("White", tests.white))
         evidence = ", ".join(f"{name} p = {figure(t.p_value, 2)}" for name, t in named if t)
+        found = f"The errors show unequal variance ({evidence})."
+        if self.fit.model.scatter:
+            return f"{found} The limits for a new value follow it."
         assumed = "be equal" if self.line.regressor.weights is None else "follow the weights"
         return (
-            f"The errors show unequal variance ({evidence}). Prediction intervals for a new value "
-            f"take it to {assumed}, so they are too narrow where the scatter is wide, and too "
-            "wide where it is narrow."
+            f"{found} The limits for a new value take it to {assumed}, so they are too narrow "
+            "where the scatter is wide, and too wide where it is narrow."
         )
 
     def lack_of_fit(self) -> str:

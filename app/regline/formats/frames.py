@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import TypeAlias
 
 import numpy as np
@@ -14,9 +13,11 @@ from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, qui
 from regline.estimation.core.band import std_error_at
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.student import t_test
+from regline.estimation.methods.calibration import IntervalKind
 from regline.estimation.methods.groups import Group, GroupedFit, GroupLines, SlopeDifference
 from regline.estimation.methods.stacks import Stack
 from regline.estimation.options import Options
+from regline.estimation.records import Record
 from regline.estimation.results import Fit
 from regline.estimation.sample import Labels, Sample
 from regline.estimation.warnings import ResultWarning, WarningCode
@@ -77,32 +78,32 @@ def _predictions(fits: Sequence[Fit | None], at: ArrayLike) -> Columns:
     }
 
 
-def _instants(times: Sequence[datetime | None]) -> NDArray[np.datetime64]:
-    return np.array([time and time.replace(tzinfo=None) for time in times], "datetime64[us]")
+def _field(records: Sequence[Record | None], name: str) -> NDArray[np.generic]:
+    """One field of each record, and null for a missing record."""
+    values = [getattr(record, name, None) for record in records]
+    if name.endswith("time"):
+        return np.array([time and time.replace(tzinfo=None) for time in values], "datetime64[us]")
+    return np.array(values, object if name == "kind" else float)
 
 
 def _calibrations(fits: Sequence[Fit | None], at_y: ArrayLike, timed: bool) -> Columns:
+    """Two rays have their limits in columns of their own, so that none is read as a bound."""
     columns: Columns = {}
-    names = ("x", "kind", "lower", "upper", *("time", "lower_time", "upper_time") * timed)
+    limits = ("lower", "upper", *("lower_time", "upper_time") * timed)
     for i, label in enumerate(_labels(at_y)):
-        estimates = [
-            fit.calibration.estimates[i] if fit and fit.calibration else None for fit in fits
-        ]
-        for name in names:
-            values = [getattr(estimate, name, None) for estimate in estimates]
-            columns[f"{name}_at_y_{label}"] = (
-                _instants(values)
-                if name.endswith("time")
-                else np.array(values, object if name == "kind" else float)
-            )
+        found = [fit.calibration.estimates[i] if fit and fit.calibration else None for fit in fits]
+        rays = [each if each and each.kind is IntervalKind.TWO_RAYS else None for each in found]
+        bounded = [None if ray else each for each, ray in zip(found, rays, strict=True)]
+        for name in ("x", "kind", "lower", "upper", *("time", *limits[2:]) * timed):
+            columns[f"{name}_at_y_{label}"] = _field(bounded if name in limits else found, name)
+        columns |= {f"excluded_{name}_at_y_{label}": _field(rays, name) for name in limits}
     return columns
 
 
 def _differences(groups: Sequence[Group]) -> Columns:
+    differences = [group.slope_difference for group in groups]
     return {
-        "slope_difference" + f"_{name}" * (name != "estimate"): np.array(
-            [getattr(group.slope_difference, name, NAN) for group in groups], float
-        )
+        "slope_difference" + f"_{name}" * (name != "estimate"): _field(differences, name)
         for name in SlopeDifference.__annotations__
     }
 

@@ -175,7 +175,7 @@ def _findings(analysis: Analysis) -> list[str]:
     form = analysis.checks.diagnosis.assumptions.zero_conditional_mean.verdict
     return [
         "Unequal variance shows: limits for a new value are too narrow where the scatter is wide."
-        * analysis.shows_unequal_variance(),
+        * (analysis.shows_unequal_variance() and not analysis.fit.model.scatter),
         "Lack of fit: the residuals follow a curve." * (form is Verdict.SUSPECT),
         "Possible lack of fit: the residuals may follow a curve." * (form is Verdict.UNCLEAR),
     ]

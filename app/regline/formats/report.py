@@ -97,14 +97,23 @@ def _coefficients(analysis: Analysis) -> str:
 
 
 def _decomposition(fit: Fit) -> str:
-    sums = fit.decomposition
+    sums, slope = fit.decomposition, fit.coefficients.slope
     df = fit.n - 1 - sums.centered
-    return _table(
-        ("", "sum of squares", "df", "classical F", "p"),
-        ("explained (ESS)", figure(sums.ess), "1", figure(sums.f, 4), _p(sums.f_p_value)),
-        ("residual (SSR)", figure(sums.ssr), str(df), "", ""),
-        ("total (TSS)", figure(sums.tss), str(df + 1), "", ""),
+    ess, residual_square = figure(sums.ess), figure(fit.statistics.ser**2)
+    table = _table(
+        ("", "sum of squares", "df", "mean square", "classical F", "p"),
+        ("explained (ESS)", ess, "1", ess, figure(sums.f, 4), _p(sums.f_p_value)),
+        ("residual (SSR)", figure(sums.ssr), str(df), residual_square, "", ""),
+        ("total (TSS)", figure(sums.tss), str(df + 1), "", "", ""),
     )
+    if fit.inference.covariance == "classical" or math.isnan(sums.f + slope.p_value):
+        return table
+    which = (
+        "This F holds only if the errors are independent and of equal variance. Where its p "
+        "differs from the slope's above, believe the slope's, which does not assume that. For the "
+        'table that Excel and textbooks print, send "covariance": "classical".'
+    )
+    return f"{table}\n{_paragraph(which)}"
 
 
 def _goodness(fit: Fit) -> str:
@@ -143,7 +152,7 @@ def _calibration(analysis: Analysis) -> str:
         middle, lower, upper = map(x.words, values) if x.unit else _figures(*values)
         interval = {
             "bounded": f"{lower} to {upper}",
-            "two_rays": f"up to {lower}, or from {upper}",
+            "two_rays": f"any value except {lower} to {upper}",
             "unbounded": "any value",
         }
         rows.append((f"{y:.16g}", middle, interval.get(str(each.kind), "n/a")))

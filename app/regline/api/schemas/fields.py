@@ -141,7 +141,7 @@ Ordered = Annotated[
     _option(
         None,
         "Whether the rows are a series, whose neighbours may be correlated. Without it, they are "
-        "where x is a time, or strictly rises or falls down the rows.",
+        "where x is a time or evenly spaced, or where neighbouring residuals show it.",
     ),
 ]
 NullSlope = Annotated[float, _option(Options.null_slope, "The value to test the slope against.")]

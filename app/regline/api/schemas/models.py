@@ -6,7 +6,7 @@ from pydantic import TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator, m
 from pydantic_core import to_json
 
 from regline.api.schemas import fields
-from regline.estimation.model import ADDED_IN_VERSION_2, VERSION, Model
+from regline.estimation.model import ADDED_IN_VERSION, VERSION, Model
 from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
 
@@ -22,9 +22,12 @@ def _stored(value: object, refuse: ValidatorFunctionWrapHandler) -> object:
     if not isinstance(value, dict):
         return refuse(value)
     version = value.get("version", VERSION)
-    if version not in (1, VERSION):
+    if version not in range(1, VERSION + 1):
         raise broken_rule(f"This release reads versions 1 to {VERSION}. Upgrade it", "version")
-    if version != 1 and (lost := [name for name in ADDED_IN_VERSION_2 if name not in value]):
+    added = (
+        name for since, names in ADDED_IN_VERSION.items() if since <= version for name in names
+    )
+    if lost := [name for name in added if name not in value]:
         raise broken_rule("Field required. Store and send the model whole, with its nulls", lost[0])
     wholes = {name: fields.whole(value[name]) for name in value.keys() & {"version", "df"}}
     # A strict dataclass takes an object from JSON, and from Python only an instance.

@@ -64,7 +64,7 @@ def _as_labelled_moments(
 class _OfMoments(Questions):
     covariance: Annotated[Covariance, FromText] | None = None
     """`classical`, or `jackknife` with the partitions as its clusters. Without it: `jackknife`
-    from 30 partitions that hold rows, and otherwise `classical`."""
+    from 3 partitions that hold rows, and otherwise `classical`."""
     x_offset: float = 0.0
     """What the query subtracted from x."""
     y_offset: float = 0.0

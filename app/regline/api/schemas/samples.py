@@ -12,7 +12,7 @@ from regline.api.schemas.lists import ListOf
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.errors import Location
 from regline.estimation.options import Options
-from regline.estimation.resampling.bootstrap import REPLICATIONS
+from regline.estimation.resampling.bootstrap import REPLICATIONS, Interval
 from regline.estimation.sample import Labels, Sample
 from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
@@ -202,8 +202,13 @@ class BootstrapRequest(Rows):
 
     weights: fields.Weights
     variance_power: fields.VariancePower
+    clusters: fields.Clusters
+    ordered: fields.Ordered
     intercept: fields.Intercept
     confidence: fields.Confidence
+    interval: Annotated[Interval, FromText] = Interval.STUDENTIZED
+    """How the limits are found. With clusters, a correlated series or rare events, they are those
+    of /v1/fit instead, and a warning says so."""
     replications: fields.Size = REPLICATIONS
     """How many resamples to draw."""
     seed: fields.Seed

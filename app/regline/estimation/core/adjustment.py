@@ -94,20 +94,16 @@ def _square(p: Q, q: Q, r: Q) -> list[Q]:
 
 def polynomials(sums: Sums[Q], columns: Iterable[Array]) -> tuple[list[Q], list[Q]]:
     """E v² and Var v² / 2. Each block of parts has 7 columns: ones, N's entries and N²'s."""
-    first, *others = map(sums.products, columns)
-    for more in others:
-        first = [
-            [a + b for a, b in zip(*rows, strict=True)] for rows in zip(first, more, strict=True)
-        ]
-    _, p, q, r, *_ = first[0]
-    (pp, pq, pr), (_, qq, qr), (_, _, rr) = of_n = [row[1:4] for row in first[1:4]]
+    totals, by_level, by_cross, by_slope, *by_squares = sums.products(columns)
+    p, q, r = totals[1:4]
+    (pp, pq, pr), (_, qq, qr), (_, _, rr) = of_n = by_level[1:4], by_cross[1:4], by_slope[1:4]
     # The sum over pairs is the squared norm of Σ m·mᵀ, less each part's pair with itself.
     terms = zip(
         _sum_of_squares(of_n),
         _square(pp, pq, qq),
         _square(qq, qr, rr),
         _square(pq, (pr + qq) / 2, qr),
-        _sum_of_squares([row[4:] for row in first[4:]]),
+        _sum_of_squares([row[4:] for row in by_squares]),
         strict=True,
     )
     return [p, 2 * q, r], [own + (a + b + 2 * c - itself) for own, a, b, c, itself in terms]
@@ -177,7 +173,7 @@ def with_far_parts(columns: Array, far: list[FarPart], unit: float) -> Adjustmen
         p, q, r = part.mean(centre)
         mean += p, 2 * q, r
         variance += _square(p, q, r)
-        with_near = ONE.products(np.array(_dot(part.m(centre), near)))
+        with_near = ONE.products([np.array(_dot(part.m(centre), near))])
         variance += 2 * np.array(_sum_of_squares(with_near))
     if len(far) > 1:
         variance += 2 * np.array(_square(*_dot(far[0].m(centre), far[1].m(centre))))

@@ -12,7 +12,7 @@ from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.inputs import LARGEST, RANGE, SMALLEST, RowFault
 from regline.estimation.sample import Rows
 
-WHOLE_NUMBERS_END = 2.0**53
+WHOLE_NUMBERS_END, _INTEGERS_END = 2.0**53, 2.0**64
 _FILL, _GAP, _BEYOND_SUMS = 1e13, 1e6, 1e20
 
 
@@ -31,7 +31,7 @@ def constant_x(intercept: bool) -> Refusal:
     return Refusal(ErrorCode.CONSTANT_X, detail)
 
 
-def _require_in_range(name: str, size: float) -> None:
+def require_magnitude(name: str, size: float) -> None:
     if size > LARGEST or 0 < size < SMALLEST:
         raise Refusal(ErrorCode.OUT_OF_RANGE, RANGE.format(name))
 
@@ -39,10 +39,12 @@ def _require_in_range(name: str, size: float) -> None:
 def require_resolved(x_min: float, x_max: float, y_min: float, y_max: float) -> None:
     """Refuse columns that are too large, too small or too coarse for doubles."""
     x_size, y_size = max(x_max, -x_min), max(y_max, -y_min)
-    _require_in_range("x", x_size)
-    _require_in_range("y", y_size)
+    require_magnitude("x", x_size)
+    require_magnitude("y", y_size)
     for name, size, span in (("x", x_size, x_max - x_min), ("y", y_size, y_max - y_min)):
-        if size > WHOLE_NUMBERS_END and 0 < 1e-6 * span < math.ulp(size):
+        # Distinct 64-bit integers may even have become one double.
+        varies = span > 0 or size <= _INTEGERS_END
+        if size >= WHOLE_NUMBERS_END and varies and 1e-6 * span < math.ulp(size):
             detail = (
                 f"{name} is so large beside its range that doubles cannot tell its values apart "
                 f"finely enough. Subtract an origin, such as the first value, from {name} before "
@@ -75,14 +77,14 @@ def checked_line(rows: Rows, intercept: bool) -> Line[float]:
     line = fit_line(rows.x, rows.y, rows.weights, intercept)
     if line is None:
         x_min, x_max = bounds(rows.x)
+        require_resolved(x_min, x_max, *bounds(rows.y))
         if x_min == x_max and (intercept or x_max == 0):
             raise constant_x(intercept)
-        require_resolved(x_min, x_max, *bounds(rows.y))
         raise Refusal(ErrorCode.OUT_OF_RANGE, RANGE.format("the weights"))
     found = line.estimate
     require_resolved(found.x_min, found.x_max, found.y_min, found.y_max)
     if rows.weights is not None:
-        _require_in_range("the weights", bounds(rows.weights)[1])
+        require_magnitude("the weights", bounds(rows.weights)[1])
         # Weights may fade to nothing, as long as the rows that set the slope do not all fade.
         if found.sxx < found.total_weight * (SMALLEST * max(found.x_max, -found.x_min)) ** 2:
             raise Refusal(ErrorCode.OUT_OF_RANGE, RANGE.format("the weights"))

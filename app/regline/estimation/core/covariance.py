@@ -5,23 +5,34 @@ in how they pool the scores into pieces that are taken as independent.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core import jackknife, series
-from regline.estimation.core.adjustment import Adjustment
-from regline.estimation.core.arithmetic import NO_ROWS, Array, Indices, Q, quotient
-from regline.estimation.core.band import Band, band_of_scores, classical_band, sandwich
+from regline.estimation.core import jackknife, series, widening
+from regline.estimation.core.adjustment import Adjustment, slope_distribution, the_same_everywhere
+from regline.estimation.core.arithmetic import Array, Indices, Q, quotient
+from regline.estimation.core.band import (
+    Band,
+    band_of_scores,
+    classical_band,
+    sandwich,
+    std_error_at,
+)
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Estimate
+from regline.estimation.core.scatter import FEWEST_ROWS, Scatter, scatter_of, size_sums
+from regline.estimation.core.student import critical_t
 from regline.estimation.core.sums import ONE, Parts
 from regline.estimation.errors import invalid
 from regline.estimation.records import Choice
 from regline.estimation.warnings import ResultWarning, WarningCode, warning
 
 _FEW_CLUSTERS = 30
+_NO_EVENT = 1e-6
+"""A standard error below this part of the classical one comes from rows that are all alike."""
 
 
 class Covariance(Choice):
@@ -45,16 +56,24 @@ class PartKind(StrEnum):
     STRETCHES = "stretches"
 
 
+class Widening(StrEnum):
+    """Why the default interval is wider than the jackknife's own."""
+
+    RANDOM_WALK = "random_walk"
+    RARE_EVENTS = "rare_events"
+
+
 class Dependence(NamedTuple):
-    """What the caller says of how the rows depend on each other."""
+    """How the rows may depend on each other."""
 
-    clusters: Parts | None = None
-    ordered: bool | None = None
-    timed: bool = False
-    lags: int | None = None
+    clusters: Parts | None
+    ordered: bool
+    timed: bool
+    lags: int | None
 
 
-class Vcov(NamedTuple):
+@dataclass
+class Vcov:
     """A line's estimated variance, and how it was found."""
 
     covariance: Covariance
@@ -64,9 +83,11 @@ class Vcov(NamedTuple):
     parts: PartKind | None = None
     part_count: int | None = None
     lags: int | None = None
-    pivotal: Indices = NO_ROWS
+    pivotal: Indices | None = None
     """The rows of a part that alone sets the slope."""
     warnings: Sequence[ResultWarning] = ()
+    widened_for: Widening | None = None
+    scatter: Scatter | None = None
 
 
 def row_band(covariance: Covariance, line: Line[Q]) -> Band[Q]:
@@ -139,20 +160,47 @@ def row_jackknife(line: Estimate[float], band: Band[float], adjustment: Adjustme
     return Vcov(Covariance.JACKKNIFE, band, line.df, adjustment, PartKind.ROWS, line.n)
 
 
+def _widen(vcov: Vcov, band: Band[float], df: float, reason: Widening) -> None:
+    """Take another band and its degrees of freedom, if its 95% interval for the slope is wider."""
+    assert vcov.adjustment is not None
+    scale, own_df = slope_distribution(vcov.adjustment.mean, vcov.adjustment.variance)
+    own_margin = critical_t(own_df, 0.95) * quotient(vcov.band.slope_std_error, scale)
+    if critical_t(df, 0.95) * band.slope_std_error > own_margin:
+        vcov.band, vcov.widened_for = band, reason
+        vcov.adjustment = the_same_everywhere(vcov.adjustment.unit, 1.0, 1 / df)
+
+
+def _allow_for_rare_events(vcov: Vcov, line: Estimate[float]) -> None:
+    """An arm that happens to have no event has no residuals to show how uncertain it is."""
+    classical = classical_band(line)
+    _widen(vcov, classical, float(line.df), Widening.RARE_EVENTS)
+    at_waist = std_error_at(classical, vcov.band.waist)
+    if vcov.band.waist_std_error < _NO_EVENT * at_waist:
+        vcov.band = Band(vcov.band.waist, at_waist, vcov.band.slope_std_error)
+        vcov.widened_for = Widening.RARE_EVENTS
+
+
 def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
     """Over clusters; else over the stretches of a correlated series; else over single rows."""
-    if dependence.clusters:
-        return jackknife_over(line, dependence.clusters, PartKind.CLUSTERS)
-    stretches = series.Stretches()
-    if series.is_series(line, dependence.ordered, dependence.timed):
+    estimate, stretches = line.estimate, series.Stretches()
+    if dependence.ordered and not dependence.clusters:
         stretches = series.stretches(line, dependence.timed)
-    if stretches.parts:
+    if dependence.clusters:
+        vcov = jackknife_over(line, dependence.clusters, PartKind.CLUSTERS)
+    elif stretches.parts:
         vcov = jackknife_over(line, stretches.parts, PartKind.STRETCHES)
     else:
         band, adjustment, _ = jackknife.over_rows(line)
-        vcov = row_jackknife(line.estimate, band, adjustment)
+        vcov = row_jackknife(estimate, band, adjustment)
+    if estimate.perfect:
+        return vcov
     if stretches.wanders:
-        return vcov._replace(warnings=[warning(WarningCode.STRONG_AUTOCORRELATION)])
+        vcov.warnings = [warning(WarningCode.STRONG_AUTOCORRELATION)]
+        _widen(vcov, *widening.walk_band(line, dependence.timed), Widening.RANDOM_WALK)
+    if 2 * widening.commonest_count(line.y) > estimate.n:
+        _allow_for_rare_events(vcov, estimate)
+    if estimate.n >= FEWEST_ROWS and estimate.x_min < estimate.x_max:
+        vcov.scatter = scatter_of(size_sums(line))
     return vcov
 
 

@@ -16,7 +16,7 @@ from regline.estimation.core.adjustment import (
     the_same_everywhere,
     with_far_parts,
 )
-from regline.estimation.core.arithmetic import BLOCK, NO_ROWS, Array, Indices, Q, blocks, weigh
+from regline.estimation.core.arithmetic import BLOCK, Array, Indices, Q, blocks, weigh
 from regline.estimation.core.band import NO_BAND, Band, band_of_scores, sandwich
 from regline.estimation.core.line import HIGH_LEVERAGE, Line, refit
 from regline.estimation.core.ols import Estimate, offset
@@ -26,7 +26,7 @@ from regline.estimation.core.sums import ONE, Parts
 class Jackknife(NamedTuple):
     band: Band[float]
     adjustment: Adjustment
-    pivotal: Indices = NO_ROWS
+    pivotal: Indices | None = None
     """The rows of a part that alone sets the slope."""
 
 

@@ -1,4 +1,4 @@
-"""Whether rows are a series, and the stretches of it that can be taken as independent.
+"""The stretches of a series that can be taken as independent.
 
 Residuals are summed over ever longer blocks, until neighbouring sums show no correlation.
 A test cannot show that there is none, so the stretches are four times longer still.
@@ -10,44 +10,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Array, quotient, sqrt
+from regline.estimation.core.arithmetic import Array, Q, quotient, sqrt
 from regline.estimation.core.line import Line
-from regline.estimation.core.sums import Parts, dot, total
+from regline.estimation.core.sums import ONE, Parts, Sums, dot, total
 
 # Critical values of the lag-1 test. The first is lenient because a correlation that is missed
 # costs far more coverage than one that is imagined costs width.
 _AT_FIRST, _ONCE_FOUND, _AT_ANY_LENGTH = 1.28, 0.67, 2.33
-_FEWEST_TESTED, _MOST_BLOCKS = 8, 1024
+FEWEST_TESTED, _MOST_BLOCKS = 8, 1024
 _FEWEST_STRETCHES, _BLOCKS_A_STRETCH = 4, 4
 _STRONG = 0.5
 _UNIT_ROOT, _UNIT_ROOT_OF_BLOCKS, _BLOCKS_FOR_A_UNIT_ROOT = 22, 10, 32
 """n·(1 − ρ) about a trend: the first is near Dickey and Fuller's 5% point for a random walk."""
 
 
-def is_series(line: Line[float], ordered: bool | None, timed: bool) -> bool:
-    """The caller's word; without it, whether x is a time, or strictly rises or falls."""
-    if ordered is not None or timed:
-        return ordered is not False
-    x, estimate = line.regressor.x, line.estimate
-    if abs(x.item(-1) - x.item(0)) != estimate.x_max - estimate.x_min:
-        return False
-    return bool((x[1:] > x[:-1]).all() or (x[1:] < x[:-1]).all())
-
-
-def autocorrelation(values: Array) -> float:
-    return quotient(dot(values[1:], values[:-1]), dot(values, values))
+def autocorrelation(sums: Sums[Q], values: Array) -> Q:
+    return quotient(sums.dot(values[1:], values[:-1]), sums.dot(values, values))
 
 
 def is_strong(line: Line[float]) -> bool:
-    return not line.estimate.perfect and autocorrelation(line.scaled_residuals()) > _STRONG
+    return not line.estimate.perfect and autocorrelation(ONE, line.scaled_residuals()) > _STRONG
 
 
 def _block_correlations(values: Array) -> Iterator[tuple[int, float]]:
     """Halving numbers of blocks, from the values themselves on, and their lag-1 correlations."""
     n, count = len(values), min(len(values) // 2, _MOST_BLOCKS)
-    yield n, autocorrelation(values)
-    while count >= _FEWEST_TESTED:
-        yield count, autocorrelation(np.add.reduceat(values, np.arange(0, count * n, n) // count))
+    yield n, autocorrelation(ONE, values)
+    while count >= FEWEST_TESTED:
+        yield (
+            count,
+            autocorrelation(ONE, np.add.reduceat(values, np.arange(0, count * n, n) // count)),
+        )
         count //= 2
 
 
@@ -58,7 +51,7 @@ def _stretch_count(correlations: list[tuple[int, float]]) -> int:
         # Residuals from a line have a lag-1 correlation of about -2/n where the errors have none.
         z = (rho + 2 / count) * math.sqrt(count)
         # Slow drift under noise shows only in long blocks, so a strong sign counts at any length.
-        if count >= _FEWEST_TESTED and z > min(critical, _AT_ANY_LENGTH):
+        if count >= FEWEST_TESTED and z > min(critical, _AT_ANY_LENGTH):
             uncorrelated = min(count // 2, _MOST_BLOCKS)
             stretches = max(uncorrelated // _BLOCKS_A_STRETCH, _FEWEST_STRETCHES)
         critical = _ONCE_FOUND if z > critical else math.inf
@@ -90,18 +83,27 @@ class Stretches(NamedTuple):
     """Whether the residuals cannot be told from a random walk."""
 
 
+def instants_of(line: Line[float], timed: bool) -> Parts | None:
+    """The rows that share a time, if any do. They have no order, so they count as one."""
+    x = line.regressor.x
+    return Parts.runs(x) if timed and (x[1:] == x[:-1]).any() else None
+
+
+def cut(n: int, instants: Parts | None, count: int) -> Parts:
+    """So many runs of equal length, or one for each instant if those are fewer."""
+    length = instants.size if instants else n
+    run = np.arange(count, 2 * count * length, 2 * count) // (2 * length)
+    return Parts.runs(run[instants.codes] if instants else run)
+
+
 def stretches(line: Line[float], timed: bool) -> Stretches:
-    """Those of a series. Rows of one instant count as one."""
     if line.estimate.perfect:
         return Stretches()
-    x, residuals = line.regressor.x, line.scaled_residuals()
-    instants = Parts.runs(x) if timed and (x[1:] == x[:-1]).any() else None
-    values = residuals if instants is None else instants.sums(residuals)
-    correlations = list(_block_correlations(values))
+    residuals, instants = line.scaled_residuals(), instants_of(line, timed)
+    correlations = list(_block_correlations(instants.sums(residuals) if instants else residuals))
     count, wanders = _stretch_count(correlations), _wanders(correlations)
     if count:
-        stretch = np.arange(count, 2 * count * len(values), 2 * count) // (2 * len(values))
-        return Stretches(Parts.runs(stretch[instants.codes] if instants else stretch), wanders)
+        return Stretches(cut(len(residuals), instants, count), wanders)
     if instants and instants.size >= _FEWEST_STRETCHES and _share_errors(residuals, instants):
         return Stretches(instants, wanders)
     return Stretches(None, wanders)

@@ -1,7 +1,8 @@
 """Sums over the rows of one sample, of a stack of samples, or of the parts of a sample."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -31,8 +32,8 @@ class Sums(ABC, Generic[Q]):
         """The smallest value and the largest."""
 
     @abstractmethod
-    def products(self, columns: Array) -> Sequence[Sequence[Q]]:
-        """The dot product of every two columns, where the last digit does not matter."""
+    def products(self, blocks: Iterable[Array]) -> Sequence[Sequence[Q]]:
+        """The dot product of every two of some columns, which come a block of rows at a time."""
 
 
 class _OfOne(Sums[float]):
@@ -54,8 +55,8 @@ class _OfOne(Sums[float]):
         # On a short column this takes a third of the time of min and max.
         return values.item(values.argmin()), values.item(values.argmax())
 
-    def products(self, columns: Array) -> list[list[float]]:
-        products: list[list[float]] = columns.dot(columns.T).tolist()
+    def products(self, blocks: Iterable[Array]) -> list[list[float]]:
+        products: list[list[float]] = reduce(np.add, [b.dot(b.T) for b in blocks]).tolist()
         return products
 
 
@@ -73,8 +74,9 @@ class _OfStack(Sums[Array]):
     def bounds(self, values: Array) -> tuple[Array, Array]:
         return values.min(axis=0), values.max(axis=0)
 
-    def products(self, columns: Array) -> list[list[Array]]:
-        return [list(row) for row in np.einsum("irs,jrs->ijs", columns, columns)]
+    def products(self, blocks: Iterable[Array]) -> list[list[Array]]:
+        each = (np.einsum("irs,jrs->ijs", block, block) for block in blocks)
+        return [list(row) for row in reduce(np.add, each)]
 
 
 ONE: Sums[float] = _OfOne()

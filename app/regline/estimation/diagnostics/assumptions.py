@@ -97,6 +97,8 @@ def independence(breusch_godfrey: Outcome, ordered: bool | None, clustered: bool
         "Neighbouring residuals are correlated, so an interval that takes the rows to be "
         "independent is too narrow."
     )
+    if ordered is None:
+        suspect += ' If the rows are independent and merely sorted, send "ordered": false.'
     clear = "Neighbouring residuals show no correlation."
     return Assumption(*_weigh_up(breusch_godfrey, "Breusch-Godfrey", clear, suspect), [])
 

@@ -8,7 +8,7 @@ import numpy as np
 from regline.estimation.core.arithmetic import NAN, Array, quietly, quotient, sqrt
 from regline.estimation.core.checks import require_resolved
 from regline.estimation.core.ols import Regressor, correlation, solve
-from regline.estimation.core.sums import ONE, dot
+from regline.estimation.core.sums import ONE, bounds, dot
 from regline.estimation.errors import ErrorCode, Refusal, invalid
 from regline.estimation.records import Maybe, NumberList, Record
 from regline.estimation.sample import Sample
@@ -148,7 +148,7 @@ def describe(sample: Sample, probabilities: Sequence[float] = PROBABILITIES) -> 
     if not (n := len(x)):
         raise Refusal(ErrorCode.TOO_FEW_OBSERVATIONS, "There is no complete row. Send at least 1.")
     ordered_x, ordered_y = np.sort(x), np.sort(y)
-    require_resolved(ordered_x[0], ordered_x[-1], ordered_y[0], ordered_y[-1])
+    require_resolved(*bounds(x), *bounds(y))
     of_x, of_y = _variable(ordered_x, probabilities, unit), _variable(ordered_y, probabilities)
     classes = _conditional_means(x, y, ordered_x, unit)
     sxx, sxy, r = 0.0, 0.0, NAN

@@ -9,7 +9,8 @@ import numpy as np
 from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, quietly, weigh
 from regline.estimation.core.checks import checked_line
 from regline.estimation.core.line import Line
-from regline.estimation.core.series import is_series
+from regline.estimation.core.order import is_series
+from regline.estimation.core.series import instants_of
 from regline.estimation.core.sums import Parts, dot, total
 from regline.estimation.diagnostics import assumptions
 from regline.estimation.diagnostics.assumptions import Assumptions, Outcome, Unusual
@@ -64,7 +65,8 @@ class SpecificationTests(Record):
     outlier: HypothesisTest | None
     """No outlier: the largest absolute studentized residual, with its Bonferroni p-value."""
     breusch_godfrey: HypothesisTest | None
-    """No serial correlation: n·R² of √w·û on the model and its own lag. Null but for a series."""
+    """No serial correlation: n·R² of √w·û on the model and its own lag, which is the mean of the
+    instant before where rows share a time. Null but for a series."""
 
 
 @dataclass(frozen=True)
@@ -85,12 +87,15 @@ class Diagnosis(Record):
     """The rows in the fit."""
     n_dropped: int
     """The rows left out for a missing value."""
+    ordered: bool
+    """Whether the rows were taken as a series, as a fit would take them."""
     identities: Identities
     """The algebra of least squares."""
     tests: SpecificationTests
     """The specification tests."""
     durbin_watson: Maybe
-    """Σ(e(t) − e(t−1))² / Σe², where e = √w·û. Null but for a series."""
+    """Σ(e(t) − e(t−1))² / Σe², where e is the mean of √w·û at each instant.
+    Null but for a series."""
     kurtosis: Kurtosis
     """The tails of x and y."""
     influence: Influence | None
@@ -121,7 +126,7 @@ def _attempt(test: Callable[[], HypothesisTest | None]) -> Outcome:
 
 
 def _run_tests(
-    line: Line[float], studentized: Array, series: bool, clusters: Parts | None
+    line: Line[float], studentized: Array, series: bool, timed: bool, clusters: Parts | None
 ) -> tuple[dict[str, Outcome], float]:
     """Each test's outcome, and the Durbin-Watson statistic."""
     if line.estimate.perfect or line.estimate.df < 2:
@@ -131,7 +136,7 @@ def _run_tests(
             SpecificationTests.__annotations__, Untestable(why)
         )
         return outcomes | {"breusch_godfrey": Untestable(why) if series else None}, NAN
-    residuals = Residuals(line)
+    residuals, instants = Residuals(line), instants_of(line, timed)
     return {
         "reset": _attempt(lambda: residuals.reset(clusters)),
         "reset_classical": _attempt(residuals.reset_classical),
@@ -140,8 +145,10 @@ def _run_tests(
         "white": _attempt(residuals.white),
         "jarque_bera": _attempt(residuals.jarque_bera),
         "outlier": _attempt(lambda: residuals.outlier(studentized)),
-        "breusch_godfrey": _attempt(residuals.breusch_godfrey) if series else None,
-    }, residuals.durbin_watson() if series else NAN
+        "breusch_godfrey": _attempt(lambda: residuals.breusch_godfrey(instants))
+        if series
+        else None,
+    }, residuals.durbin_watson(instants) if series else NAN
 
 
 def _warnings(line: Line[float], outcomes: dict[str, Outcome]) -> list[ResultWarning]:
@@ -181,9 +188,9 @@ def examine(
     sample: Sample, data: Rows, line: Line[float], ordered: bool | None, per_row: bool
 ) -> Examination:
     rows, resistant = RowChecks(line), resistant_line(line)
-    series = is_series(line, ordered, bool(sample.x_axis.unit))
-    clusters = data.clusters
-    outcomes, durbin_watson = _run_tests(line, rows.studentized, series, clusters)
+    timed, clusters = sample.x_axis.unit is not None, data.clusters
+    series = is_series(line, ordered, timed, clusters is not None)
+    outcomes, durbin_watson = _run_tests(line, rows.studentized, series, timed, clusters)
     unusual = _unusual(line, rows, resistant, outcomes["outlier"])
     placed = Unusual(*map(data.place, unusual))
 
@@ -197,6 +204,7 @@ def examine(
     diagnosis = Diagnosis(
         n=line.estimate.n,
         n_dropped=len(sample.incomplete),
+        ordered=series,
         identities=_identities(line, sample.x_scale),
         tests=SpecificationTests(**tests),
         durbin_watson=durbin_watson,

@@ -253,12 +253,20 @@ class Residuals:
         df = self.line.estimate.df - 1
         return HypothesisTest(largest, 1, df, min(tested * p_value(largest, df), 1.0))
 
-    def breusch_godfrey(self) -> HypothesisTest:
-        before = np.append(0.0, self.standard[:-1])
-        lagged = _direction(before, _linear_basis(self.line.regressor))
-        if lagged is None:
+    def _by_instant(self, instants: Parts | None) -> Array:
+        """Rows of one instant have no order, so each instant stands as their mean."""
+        if instants is None:
+            return self.standard
+        return instants.sums(self.standard) / instants.sums(np.ones(len(self.standard)))
+
+    def breusch_godfrey(self, instants: Parts | None) -> HypothesisTest:
+        before = np.append(0.0, self._by_instant(instants)[:-1])
+        basis = _linear_basis(self.line.regressor)
+        lagged = _direction(before[instants.codes] if instants else before, basis)
+        if lagged is None or dot(before, before) < _COLLINEAR**2:
             raise Untestable("the lagged residuals are a linear function of x")
         return _chi_squared(dot(lagged, self.standard) ** 2, 1)
 
-    def durbin_watson(self) -> float:
-        return total((self.standard[1:] - self.standard[:-1]) ** 2) / self.line.estimate.n
+    def durbin_watson(self, instants: Parts | None) -> float:
+        values = self._by_instant(instants)
+        return quotient(total(np.diff(values) ** 2), dot(values, values))

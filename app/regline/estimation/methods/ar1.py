@@ -30,6 +30,10 @@ from regline.estimation.warnings import ResultWarning, WarningCode, warning
 
 TOLERANCE = 1e-6
 MAX_ROUNDS = 50
+_WANDERS = (
+    "The residuals move in long swings, which may be a random walk, a cycle or a curve, and not "
+    "the AR(1) process that this fit assumes. /v1/forecast allows for a walk, and takes a period."
+)
 
 
 @dataclass(frozen=True)
@@ -136,7 +140,7 @@ def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
         if not settled:
             warnings.append(warning(WarningCode.NOT_CONVERGED))
         if series.stretches(ols, False).wanders:
-            warnings.append(warning(WarningCode.STRONG_AUTOCORRELATION))
+            warnings.append(warning(WarningCode.STRONG_AUTOCORRELATION, message=_WANDERS))
     vcov = Vcov(Covariance.CLASSICAL, band, estimate.df)
     summary = Summary(estimate, vcov).per(sample.x_scale)
     model = model_of(summary, Specification(options, sample.x_axis, sample.y_axis))

@@ -23,7 +23,8 @@ from regline.estimation.warnings import ResultWarning, WarningCode, about, warni
 
 
 class IntervalKind(StrEnum):
-    """`bounded`: lower ≤ x ≤ upper. `two_rays`: x ≤ lower or x ≥ upper. `unbounded`: any x."""
+    """`bounded`: lower ≤ x ≤ upper. `two_rays`: x is anywhere EXCEPT between lower and upper,
+    which then bound what is ruled out. `unbounded`: any x."""
 
     BOUNDED = "bounded"
     TWO_RAYS = "two_rays"
@@ -38,17 +39,18 @@ class InverseEstimate(Record):
     x: Maybe
     """(y − intercept) / slope; null where the slope is 0."""
     kind: IntervalKind | None
-    """The shape of the set; null where the model gives no prediction interval."""
+    """Read this before the limits: under `two_rays` they bound what is excluded.
+    Null where the model gives no prediction interval."""
     lower: Maybe
-    """The smaller x at which y is a limit of that interval; null where the set is unbounded."""
+    """`bounded`: the least possible x. `two_rays`: where the excluded range starts. Else null."""
     upper: Maybe
-    """The larger such x; null where the set is unbounded."""
+    """`bounded`: the greatest possible x. `two_rays`: where the excluded range ends. Else null."""
     time: Time
     """`x` in RFC 3339 and UTC; null unless x is a time within the years 1 to 9999."""
     lower_time: Time
-    """`lower`, like `time`."""
+    """`lower` as a time. It is the earliest possible one only if `kind` is `bounded`."""
     upper_time: Time
-    """`upper`, like `time`."""
+    """`upper` as a time. It is the latest possible one only if `kind` is `bounded`."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import Dependence, vcov_of
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Estimate, correlation_of
+from regline.estimation.core.order import is_series
 from regline.estimation.core.sums import total
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.inference import Specification, Summary, infer
@@ -28,10 +29,13 @@ def summarise(line: Line[float], rows: Rows, sample: Sample, options: Options) -
             "All usable rows are in one cluster. Send at least two clusters, or leave clusters out."
         )
         raise Refusal(ErrorCode.TOO_FEW_CLUSTERS, detail)
-    dependence = Dependence(rows.clusters, options.ordered, bool(sample.x_axis.unit), options.lags)
-    vcov = vcov_of(options.covariance, line, dependence)
-    if len(vcov.pivotal):
-        vcov = vcov._replace(pivotal=rows.place(vcov.pivotal))
+    timed = sample.x_axis.unit is not None
+    ordered = is_series(line, options.order, timed, rows.clusters is not None)
+    vcov = vcov_of(
+        options.covariance, line, Dependence(rows.clusters, ordered, timed, options.lags)
+    )
+    if vcov.pivotal is not None:
+        vcov.pivotal = rows.place(vcov.pivotal)
     log_weight, weighted = 0.0, False
     if rows.weights is not None:
         log_weight = total(np.log(rows.weights))
@@ -39,7 +43,7 @@ def summarise(line: Line[float], rows: Rows, sample: Sample, options: Options) -
     correlation = None if options.intercept else correlation_of(rows.x, rows.y, rows.weights)
     leverage_one = rows.place(line.leverage_one())
     summary = Summary(
-        line.estimate, vcov, log_weight, weighted, correlation, rows.dropped, leverage_one
+        line.estimate, vcov, ordered, log_weight, weighted, correlation, rows.dropped, leverage_one
     )
     return summary.per(sample.x_scale)
 

@@ -15,7 +15,7 @@ from regline.estimation.inputs import require_all
 from regline.estimation.methods.fit import PerRow, specification_of, summarise
 from regline.estimation.methods.grouping import GroupError, Grouping
 from regline.estimation.methods.inference import Specification, Summary, infer
-from regline.estimation.methods.stacks import Stack, stacks_of
+from regline.estimation.methods.stacks import Stack, are_series, stacks_of
 from regline.estimation.options import Options
 from regline.estimation.records import Maybe, MaybeList, Record
 from regline.estimation.results import Coefficient, Fit
@@ -168,9 +168,9 @@ class GroupLines:
     @quietly
     def fits(self, stacks: list[Stack]) -> GroupedFit:
         """The fits of the single groups and of those in some stacks, without per-row lists."""
-        summaries = dict(self.singles)
+        summaries, ordered = dict(self.singles), are_series(self.sample, self.options)
         for stack in stacks:
-            summaries.update(stack.summaries(self.options.covariance))
+            summaries.update(stack.summaries(self.options.covariance, ordered))
         return grouped_fit(self.grouping, summaries, self.specification, self.reference)
 
 

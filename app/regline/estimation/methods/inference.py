@@ -56,6 +56,8 @@ class Summary(NamedTuple):
 
     estimate: Estimate[float]
     vcov: Vcov
+    ordered: bool = False
+    """Whether the rows were taken as a series."""
     log_weight: float = 0.0
     """Σ ln w."""
     weighted: bool = False
@@ -72,7 +74,7 @@ class Summary(NamedTuple):
             return self
         if found := self.vcov.adjustment:
             found = replace(found, centre=found.centre / unit, unit=found.unit / unit)
-        vcov = self.vcov._replace(band=self.vcov.band.per(unit), adjustment=found)
+        vcov = replace(self.vcov, band=self.vcov.band.per(unit), adjustment=found)
         return self._replace(estimate=self.estimate.per(unit), vcov=vcov)
 
 
@@ -105,6 +107,7 @@ def model_of(summary: Summary, specification: Specification) -> Model:
         x_transform=specification.x.transform,
         y_transform=specification.y.transform,
         variance_power=specification.variance_power,
+        scatter=vcov.scatter,
     )
 
 
@@ -187,7 +190,8 @@ def _warnings(summary: Summary, coefficients: Coefficients) -> list[ResultWarnin
     if len(summary.leverage_one):
         warnings.append(warning(WarningCode.LEVERAGE_ONE, np.sort(summary.leverage_one)))
     elif math.isnan(sum(limits)) and not line.perfect:
-        warnings.append(warning(WarningCode.DEGENERATE_COVARIANCE, np.sort(summary.vcov.pivotal)))
+        pivotal = NO_ROWS if summary.vcov.pivotal is None else np.sort(summary.vcov.pivotal)
+        warnings.append(warning(WarningCode.DEGENERATE_COVARIANCE, pivotal))
     if math.isnan(summary.correlation or 0) and not line.constant_y:
         warnings.append(undefined("x or y does not vary, so their correlation is undefined."))
     return [*warnings, *summary.vcov.warnings]
@@ -218,6 +222,8 @@ def infer(
         vcov.lags,
         vcov.parts,
         vcov.part_count,
+        summary.ordered,
+        vcov.widened_for,
         options.null_slope,
         options.null_intercept if options.intercept else None,
         options.alternative,

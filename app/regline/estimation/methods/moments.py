@@ -23,7 +23,12 @@ from regline.estimation.core.arithmetic import (
     two_sum,
 )
 from regline.estimation.core.band import classical_band
-from regline.estimation.core.checks import constant_x, require_resolved, too_few_rows
+from regline.estimation.core.checks import (
+    constant_x,
+    require_magnitude,
+    require_resolved,
+    too_few_rows,
+)
 from regline.estimation.core.covariance import Covariance, PartKind, Vcov, jackknife_over
 from regline.estimation.core.line import Line, fit_line
 from regline.estimation.core.ols import Estimate, Regressor, correlation
@@ -36,9 +41,14 @@ from regline.estimation.methods.inference import Specification, Summary, infer
 from regline.estimation.options import Options
 from regline.estimation.results import Fit
 from regline.estimation.sample import Labels
+from regline.estimation.warnings import WarningCode, warning
 
-ENOUGH_PARTITIONS = 30
+ENOUGH_PARTITIONS = 3
 """From this many that hold rows, the jackknife over them is the default."""
+_CLASSICAL = (
+    "With fewer than 3 partitions the intervals are classical: they hold only if the errors are "
+    "independent and of equal variance. Send more partitions to allow for either."
+)
 _ROUNDING_ALLOWANCE = 1e-9
 _RESOLUTION = 1e-10
 _POINTS = np.array([-1.0, 0.0, 1.0])
@@ -169,13 +179,18 @@ def _resolved(line: Estimate[float], x: _Spread, y: _Spread, origin: Origin) -> 
 def _vcov(line: Line[float], positions: Indices, covariance: Covariance | None) -> Vcov:
     count = len(positions)
     if covariance is Covariance.CLASSICAL or (covariance is None and count < ENOUGH_PARTITIONS):
-        return Vcov(Covariance.CLASSICAL, classical_band(line.estimate), line.estimate.df)
+        unasked = covariance is None and not line.estimate.perfect
+        warnings = [warning(WarningCode.FEW_CLUSTERS, message=_CLASSICAL)] if unasked else []
+        band = classical_band(line.estimate)
+        return Vcov(Covariance.CLASSICAL, band, line.estimate.df, warnings=warnings)
     if count < 2:
         detail = "The jackknife needs two or more partitions that hold rows. Add a GROUP BY."
         raise Refusal(ErrorCode.TOO_FEW_CLUSTERS, detail)
     clusters = Parts.runs(np.arange(count).repeat(len(_POINTS)))
     vcov = jackknife_over(line, clusters, PartKind.CLUSTERS)
-    return vcov._replace(pivotal=positions[np.unique(clusters.codes[vcov.pivotal])])
+    if vcov.pivotal is not None:
+        vcov.pivotal = positions[np.unique(clusters.codes[vcov.pivotal])]
+    return vcov
 
 
 def _summarise(
@@ -193,9 +208,9 @@ def _summarise(
         _Spread.of(parts.n, parts.mean_x, parts.sxx),
         _Spread.of(parts.n, parts.mean_y, parts.syy),
     )
-    mean_x, mean_y = x.mean + origin.x_offset, y.mean + origin.y_offset
     require_resolved(*x.bounds(), *y.bounds())
-    require_resolved(mean_x, mean_x, mean_y, mean_y)
+    require_magnitude("x", abs(x.mean + origin.x_offset))
+    require_magnitude("y", abs(y.mean + origin.y_offset))
     if y.std <= y.rounding:
         zeros = np.zeros(len(positions))
         parts = parts._replace(mean_y=zeros + y.mean, sxy=zeros, syy=zeros)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from regline.estimation.axis import Axis, microseconds
 from regline.estimation.core.arithmetic import NAN, Array, Flags, quietly, two_quotient
 from regline.estimation.core.band import resolution, std_error_at
+from regline.estimation.core.scatter import position
 from regline.estimation.core.student import critical_t
 from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.inputs import (
@@ -26,7 +27,7 @@ from regline.estimation.records import FlagList, Maybe, MaybeList, NumberList, R
 from regline.estimation.warnings import ResultWarning, WarningCode, about, undefined, warning
 
 OVERFLOW = "A predicted value is too large for a double. Ask for values of x nearer the data."
-NO_INTERVAL = "The fit left the line's variance undefined, so there is no interval."
+NO_INTERVAL = "The fit left a variance undefined, so there is no interval."
 TOO_WIDE = "A limit is too large for a double."
 
 
@@ -61,8 +62,8 @@ class Prediction(Record):
     ci_upper: MaybeList
     """ŷ + m: the upper limit for the conditional mean."""
     pi_lower: MaybeList | None
-    """ŷ − √(t²·s²/w + m²): the lower limit for a new observation. Its error variance is taken to
-    be s²/w under every covariance. Null for a weighted model without weights."""
+    """ŷ − √(t²·s²/w + m²): the lower limit for a new observation. s is the model's `scatter` at
+    that x, if it has one, and otherwise its `ser`. Null for a weighted model without weights."""
     pi_upper: MaybeList | None
     """ŷ + √(t²·s²/w + m²): the upper limit for a new observation, like `pi_lower`."""
     extrapolated: FlagList | None
@@ -114,7 +115,11 @@ def new_weights(weights: ArrayLike | None, values: Array, name: str) -> Array | 
 
 def error_margin(model: Model, x: Array, weights: Array | None, confidence: float) -> Array:
     """t times the standard deviation of a new observation's error; NaN where that needs weights."""
-    margin = np.full(len(x), critical_t(float(model.df), confidence) * model.ser)
+    if model.scatter:
+        std, df = model.scatter.at(position(x, model.x_min, model.x_max))
+        margin = critical_t(np.minimum(df, model.df), confidence) * std
+    else:
+        margin = np.full(len(x), critical_t(float(model.df), confidence) * model.ser)
     if model.variance_power:
         margin *= abs(model.x_axis.plain(x)) ** (model.variance_power / 2)
     if weights is None:
@@ -160,7 +165,9 @@ def bands(
     warnings = extrapolation(model, x, "values")
     if needs_weights and len(x):
         warnings.append(warning(WarningCode.WEIGHTS_NEEDED))
-    warnings += about(WarningCode.UNDEFINED, np.isnan(margin), NO_INTERVAL)
+    warnings += about(
+        WarningCode.UNDEFINED, np.isnan(margin if needs_weights else new_margin), NO_INTERVAL
+    )
     widest = plain(line + np.fmax(new_margin, margin))
     warnings += about(WarningCode.UNDEFINED, np.isinf(widest), TOO_WIDE)
     return Prediction(

@@ -17,13 +17,16 @@ from regline.estimation.core.covariance import Covariance, Vcov, row_band, row_j
 from regline.estimation.core.jackknife import row_polynomials
 from regline.estimation.core.line import HIGH_LEVERAGE, Line, fit_stack
 from regline.estimation.core.ols import TINY_SHARE, Estimate
+from regline.estimation.core.order import may_be_series
+from regline.estimation.core.scatter import FEWEST_ROWS, scatter_of, size_sums
 from regline.estimation.core.sums import SHORT, STACK
+from regline.estimation.core.widening import commonest_count
 from regline.estimation.methods.grouping import Split
 from regline.estimation.methods.inference import Summary
 from regline.estimation.options import Options
 from regline.estimation.sample import Sample
 
-_FEWEST_ROWS, _FEWEST_GROUPS = 3, 4
+_SMALLEST_GROUP, _FEWEST_GROUPS = 3, 4
 _SMALL, _FAINT = 1e-20, 1e-6
 
 
@@ -36,11 +39,13 @@ class Stack(NamedTuple):
     band: Band[Array]
     polynomials: tuple[list[Array], list[Array]] | None
     """Those of the jackknife's adjustment."""
+    size_sums: Array | None
+    """Those of the scatter, with the groups on the last axis."""
     x_unit: Array
     log_weight: Array
     weighted: Flags
 
-    def summaries(self, covariance: Covariance) -> Iterator[tuple[int, Summary]]:
+    def summaries(self, covariance: Covariance, ordered: bool) -> Iterator[tuple[int, Summary]]:
         """Each ordinary group's, in floats."""
         line, band = self.estimate, self.band
         numbers = [each for each in vars(line).values() if isinstance(each, np.ndarray)]
@@ -48,9 +53,11 @@ class Stack(NamedTuple):
         columns = np.array(
             np.broadcast_arrays(*numbers, *vars(band).values(), self.x_unit, *mean, *variance)
         )
-        for group, row, log_weight, weighted in zip(
+        sizes = np.empty((len(self.groups), 0)) if self.size_sums is None else self.size_sums.T
+        for group, row, sums, log_weight, weighted in zip(
             self.groups[self.ordinary].tolist(),
             columns.T[self.ordinary].tolist(),
+            sizes[self.ordinary].tolist(),
             self.log_weight[self.ordinary].tolist(),
             self.weighted[self.ordinary].tolist(),
             strict=True,
@@ -60,9 +67,10 @@ class Stack(NamedTuple):
             own = Band(waist, at_waist, of_slope)
             if terms:
                 vcov = row_jackknife(estimate, own, Adjustment(0.0, unit, terms[:3], terms[3:]))
+                vcov.scatter = scatter_of(sums) if sums else None
             else:
                 vcov = Vcov(covariance, own, line.df)
-            yield group, Summary(estimate, vcov, log_weight, weighted)
+            yield group, Summary(estimate, vcov, ordered, log_weight, weighted)
 
 
 def _is_ordinary(line: Line[Array], band: Band[Array]) -> Flags:
@@ -86,40 +94,42 @@ def _is_ordinary(line: Line[Array], band: Band[Array]) -> Flags:
     return np.asarray(np.all(conditions, axis=0))
 
 
-def _may_be_series(x: Array) -> Flags:
-    return np.asarray((x[1:] > x[:-1]).all(axis=0) | (x[1:] < x[:-1]).all(axis=0))
-
-
 def _fit(sample: Sample, options: Options, groups: Indices, rows: Indices) -> tuple[Stack, Array]:
     weights = None if sample.weights is None else sample.weights[rows]
     line = fit_stack(sample.x[rows], sample.y[rows], weights)
     band = row_band(options.covariance, line)
-    ordinary, polynomials = _is_ordinary(line, band), None
+    ordinary, polynomials, sizes = _is_ordinary(line, band), None, None
+    if options.ordered is None and not sample.x_axis.unit:
+        ordinary &= ~may_be_series(line)
     if options.covariance is Covariance.JACKKNIFE:
+        ordinary &= 2 * commonest_count(line.y) <= len(rows)
         polynomials = row_polynomials(line)
-        if options.ordered is None:
-            ordinary &= ~_may_be_series(line.regressor.x)
+        sizes = np.array(size_sums(line)) if len(rows) >= FEWEST_ROWS else None
     log_weight, weighted = np.zeros(len(groups)), np.zeros(len(groups), bool)
     if weights is not None:
         log_weight = STACK.total(np.log(weights))
         weighted[:] = (weights != 1).any(axis=0) & (not sample.variance_power)
     unit = sample.x_scale
-    figures = line.estimate.per(unit), band.per(unit), polynomials, line.x_unit / unit
+    figures = line.estimate.per(unit), band.per(unit), polynomials, sizes, line.x_unit / unit
     return Stack(groups, ordinary, *figures, log_weight, weighted), line.residuals
+
+
+def are_series(sample: Sample, options: Options) -> bool:
+    """Whether all groups are series, whatever their rows show."""
+    return sample.x_axis.unit is not None if options.ordered is None else options.ordered
 
 
 def stacks_of(
     sample: Sample, options: Options, split: Split, eligible: Flags, residuals: Array | None
 ) -> Iterator[Stack]:
     """The stacks that the eligible groups make. Their residuals are written along the input."""
-    series = options.ordered or (options.ordered is None and sample.x_axis.unit)
-    if series and options.covariance is Covariance.JACKKNIFE:
+    if are_series(sample, options) and options.covariance is Covariance.JACKKNIFE:
         return
     if sample.clusters or options.covariance is Covariance.NEWEY_WEST or not options.intercept:
         return
     sizes = np.where(eligible & (split.sizes <= SHORT), split.sizes, 0)
     common = np.flatnonzero(np.bincount(sizes) >= _FEWEST_GROUPS)
-    for size in common[common >= _FEWEST_ROWS].tolist():
+    for size in common[common >= _SMALLEST_GROUP].tolist():
         alike = np.flatnonzero(sizes == size)
         for some in blocks(len(alike), BLOCK // size):
             groups = alike[some]

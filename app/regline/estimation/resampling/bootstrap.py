@@ -1,39 +1,47 @@
-"""The pairs bootstrap, with bias-corrected and accelerated (BCa) intervals."""
+"""The pairs bootstrap, with studentized or BCa intervals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from regline.estimation.core import series
-from regline.estimation.core.arithmetic import EPSILON, NAN, Array, Indices, quietly, sqrt
+from regline.estimation.core.arithmetic import EPSILON, NAN, Array, Indices, quietly, sqrt, weigh
+from regline.estimation.core.band import band_of_scores, sandwich, std_error_at
 from regline.estimation.core.checks import checked_line
+from regline.estimation.core.covariance import PartKind
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Regressor, has_tiny_values
 from regline.estimation.core.sums import STACK
 from regline.estimation.diagnostics.description import mean_std, shape
-from regline.estimation.inputs import require_confidence, require_count
-from regline.estimation.methods.inference import exact_fit_warnings
+from regline.estimation.inputs import as_choice, require_count
+from regline.estimation.methods.fit import specification_of, summarise
+from regline.estimation.methods.inference import infer
 from regline.estimation.options import Options
-from regline.estimation.records import Maybe, Record
+from regline.estimation.records import Choice, Maybe, Record
 from regline.estimation.resampling.draws import chunks, seeded
+from regline.estimation.results import Coefficient, Fit
 from regline.estimation.sample import Sample
-from regline.estimation.warnings import (
-    ResultWarning,
-    WarningCode,
-    undefined,
-    warning,
-)
+from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning
 
 REPLICATIONS = 9999
 
-_SERIES = (
-    "Neighbouring residuals have a correlation above 0.5, which resampling single rows ignores. "
-    "A fit's default interval allows for it."
+_OF_THE_FIT = (
+    "Resampling single rows gives no sound interval for clusters, a correlated series, rare events "
+    "or very few rows. So the standard errors and the limits are those of /v1/fit."
 )
+_OF_A_SERIES = ' If these rows are independent and merely sorted, send "ordered": false.'
 _TIE = 1e-10
 """A draw this near the estimate, in classical standard errors, equals it but for rounding."""
+
+
+class Interval(Choice):
+    """`studentized`: the estimate ± its HC0 standard error times a quantile of the resamples' |t|.
+    `bca`: bias-corrected and accelerated quantiles of the resampled estimates."""
+
+    STUDENTIZED = "studentized"
+    BCA = "bca"
 
 
 @dataclass(frozen=True)
@@ -45,11 +53,11 @@ class BootstrapCoefficient(Record):
     bias: Maybe
     """The mean of the resampled estimates, less `estimate`."""
     std_error: Maybe
-    """Their standard deviation."""
+    """Their standard deviation; with the warning `limits_of_the_fit`, the fit's standard error."""
     ci_lower: Maybe
-    """The lower limit of the BCa interval."""
+    """The lower limit of the interval."""
     ci_upper: Maybe
-    """The upper limit of the BCa interval."""
+    """The upper limit of the interval."""
 
 
 @dataclass(frozen=True)
@@ -72,24 +80,34 @@ class Bootstrap(Record):
     """The rows left out for a missing value."""
     coefficients: BootstrapCoefficients
     """The intercept and the slope."""
+    ordered: bool
+    """Whether the rows were taken as a series, as a fit would take them."""
     discarded: int
     """The resamples that were left out because their x was constant."""
     seed: int
     """The seed that gives this answer again."""
     warnings: list[ResultWarning]
-    """Why figures are null."""
+    """Why figures are null or need care."""
 
 
 def _refit(line: Line[float], values: Array, rows: Indices) -> Array:
-    """The intercept and slope of the values on x, in each draw whose x varies: `(2, draws)`."""
+    """Of the values on x, in each draw whose x varies: the intercept and the slope, each with its
+    HC0 standard error. The shape is `(2, 2, draws)`."""
     on, y = line.regressor, values.take(rows).T
     weights = None if on.weights is None else on.weights.take(rows).T
     drawn = Regressor(STACK, on.x.take(rows).T, weights, on.has_intercept)
     level, slope = drawn.level_of(y), drawn.slope_of(y)
+    y -= level
+    y -= slope * drawn.dx
+    scores = weigh(y, weights)
+    band = band_of_scores(STACK, scores, scores * drawn.dx)
+    # The scores lack their divisors, Σw and Sxx, so the origin is measured in their ratio.
+    origin = -drawn.pivot * drawn.total_weight / drawn.sxx
+    intercept = level - slope * drawn.pivot, std_error_at(band, origin) / drawn.total_weight
     # Centring twice leaves about ε² of a constant x, so only such draws need a closer look.
     varies = drawn.sxx > drawn.total_weight * EPSILON**3 * drawn.pivot**2
     varies[~varies] = np.ptp(drawn.x[:, ~varies], axis=0) > 0
-    return np.array([level - slope * drawn.pivot, slope])[:, varies]
+    return np.array([intercept, (slope, band.slope_std_error / drawn.sxx)])[..., varies]
 
 
 def _resample(
@@ -98,30 +116,98 @@ def _resample(
     n = len(line.y)
     narrow = np.uint16 if n < 4096 else np.uint32  # fewer random bits are quicker to draw
     rows = (rng.integers(n, size=(count, n), dtype=narrow) for count in chunks(n, replications))
-    return np.hstack([_refit(line, values, each.astype(np.intp)) for each in rows])
+    return np.dstack([_refit(line, values, each.astype(np.intp)) for each in rows])
 
 
-def _bca(draws: Array, own: float, jackknife: Array, tie: float, confidence: float) -> Array:
-    """The limits, given the sample's `own` value; NaN where the adjustment breaks down."""
-    below = np.mean(draws - own < -tie) + np.mean(abs(draws - own) <= tie) / 2
-    median_bias = special.ndtri(below)
-    acceleration = shape(mean_std(jackknife)[2])[0] / (6 * len(jackknife) ** 0.5)
-    z = median_bias + special.ndtri((1 - confidence) / 2) * np.array([1, -1])
-    stretch = 1 - acceleration * z
-    if not (np.isfinite(median_bias) and (stretch > 0).all()):
-        return np.full(2, NAN)
-    limits: Array = np.quantile(draws, special.ndtr(median_bias + z / stretch))
-    return limits
+class _Draws(NamedTuple):
+    """One coefficient. Its draws are measured from an origin, so that they keep their digits."""
+
+    estimate: float
+    origin: float
+    draws: Array
+    std_errors: Array
+    std_error: float
+    """Like those of the draws, by HC0."""
+    shifts: Array
+    """How far it moves as each row is left out."""
+    tie: float
+
+    def bca(self, confidence: float) -> Array:
+        """The limits; NaN where the adjustment breaks down."""
+        distances = self.draws - (self.estimate - self.origin)
+        below = np.mean(distances < -self.tie) + np.mean(abs(distances) <= self.tie) / 2
+        median_bias = special.ndtri(below)
+        acceleration = shape(mean_std(self.shifts)[2])[0] / (6 * math.sqrt(len(self.shifts)))
+        z = median_bias + special.ndtri((1 - confidence) / 2) * np.array([1, -1])
+        stretch = 1 - acceleration * z
+        if not (np.isfinite(median_bias) and (stretch > 0).all()):
+            return np.full(2, NAN)
+        limits: Array = np.quantile(self.draws, special.ndtr(median_bias + z / stretch))
+        return self.origin + limits
+
+    def studentized(self, confidence: float) -> Array:
+        """The limits; NaN where too many draws lie exactly on a line, and so have no t."""
+        t = abs(self.draws - (self.estimate - self.origin)) / self.std_errors
+        t[~(self.std_errors > self.tie)] = np.inf
+        margin = float(np.quantile(t, confidence, method="higher")) * self.std_error
+        if not self.tie < margin < math.inf:
+            return np.full(2, NAN)
+        return np.array([self.estimate - margin, self.estimate + margin])
+
+    def coefficient(self, interval: Interval, confidence: float) -> BootstrapCoefficient:
+        if len(self.draws) < 2 or not np.ptp(self.draws) > self.tie:
+            return BootstrapCoefficient(self.estimate, NAN, NAN, NAN, NAN)
+        limits = self.bca(confidence) if interval is Interval.BCA else self.studentized(confidence)
+        mean, std, _ = mean_std(self.draws)
+        bias = mean - (self.estimate - self.origin)
+        return BootstrapCoefficient(self.estimate, bias, std, *limits.tolist())
 
 
-def _coefficient(
-    estimate: float, origin: float, draws: Array, jackknife: Array, tie: float, confidence: float
-) -> BootstrapCoefficient:
-    if len(draws) < 2 or not np.ptp(draws) > tie:
-        return BootstrapCoefficient(estimate, NAN, NAN, NAN, NAN)
-    lower, upper = (origin + _bca(draws, estimate - origin, jackknife, tie, confidence)).tolist()
-    mean, std, _ = mean_std(draws)
-    return BootstrapCoefficient(estimate, mean - (estimate - origin), std, lower, upper)
+def _draw(
+    line: Line[float], unit: float, replications: int, rng: np.random.Generator
+) -> tuple[_Draws, _Draws]:
+    """The intercept, and the slope in a unit of x."""
+    found, band = line.estimate, sandwich(line, line.residuals)
+    # Fitting the residuals gives each draw's difference from the estimate with all its digits.
+    # But where one y dwarfs the rest, the draws without it are far nearer 0 than the estimate.
+    dwarfed = has_tiny_values(line.y, found.y_min, found.y_max) and found.ssr > _TIE * found.ess
+    intercepts, slopes = _resample(line, line.y if dwarfed else line.residuals, replications, rng)
+    # Leaving a row out moves a coefficient by the row's contrast times its deleted residual.
+    slope_shifts = line.slope_contrast * line.deleted_residuals
+    shifts = line.level_contrast * line.deleted_residuals - found.pivot * slope_shifts
+    tie = _TIE * sqrt(found.ssr / found.n / found.sxx)
+    intercept = _Draws(
+        found.intercept,
+        0.0 if dwarfed else found.intercept,
+        intercepts[0],
+        intercepts[1],
+        std_error_at(band, -found.pivot),
+        shifts,
+        tie * math.hypot(found.pivot, line.x_unit),
+    )
+    slope = _Draws(
+        found.slope * unit,
+        0.0 if dwarfed else found.slope * unit,
+        slopes[0] * unit,
+        slopes[1] * unit,
+        band.slope_std_error * unit,
+        slope_shifts,
+        tie * unit,
+    )
+    return intercept, slope
+
+
+def _lacks_limits(found: BootstrapCoefficients) -> bool:
+    return math.isnan(found.slope.ci_lower + (found.intercept or found.slope).ci_lower)
+
+
+def _with_limits_of(fit: Fit, found: BootstrapCoefficients) -> BootstrapCoefficients:
+    def one(drawn: BootstrapCoefficient, own: Coefficient) -> BootstrapCoefficient:
+        return replace(drawn, std_error=own.std_error, ci_lower=own.ci_lower, ci_upper=own.ci_upper)
+
+    own = fit.coefficients
+    intercept = one(found.intercept, own.intercept) if found.intercept and own.intercept else None
+    return BootstrapCoefficients(intercept, one(found.slope, own.slope))
 
 
 @quietly
@@ -132,43 +218,31 @@ def bootstrap(
     confidence: float = Options.confidence,
     replications: int = REPLICATIONS,
     seed: int | None = None,
+    interval: str = Interval.STUDENTIZED,
+    ordered: bool | None = None,
 ) -> Bootstrap:
-    require_confidence(confidence)
+    """Estimate the sampling distribution by resampling rows."""
+    options = Options(intercept, confidence=confidence, ordered=ordered)
+    kind = as_choice("interval", Interval, interval)
     require_count("replications", replications, 2)
-    rows = sample.rows()
+    rows, (rng, seed) = sample.rows(), seeded(seed)
     line = checked_line(rows, intercept)
-    estimate, unit = line.estimate, sample.x_scale
-    rng, seed = seeded(seed)
-    # Fitting the residuals gives each draw's difference from the estimate with all its digits.
-    # But where one y dwarfs the rest, the draws without it are far nearer 0 than the estimate.
-    dwarfed = has_tiny_values(line.y, estimate.y_min, estimate.y_max)
-    dwarfed &= estimate.ssr > _TIE * estimate.ess
-    base = (0.0, 0.0) if dwarfed else (estimate.intercept, estimate.slope * unit)
-    draws = _resample(line, line.y if dwarfed else line.residuals, replications, rng)
-    discarded = replications - draws.shape[1]
-    warnings = exact_fit_warnings(estimate)
-    if len(line.leverage_one()):
-        warnings.append(warning(WarningCode.LEVERAGE_ONE, rows.place(line.leverage_one())))
-    if warnings:
-        draws = draws[:, :0]
+    fit = infer(summarise(line, rows, sample, options), specification_of(sample, options))
+    both = _draw(line, sample.x_scale, replications, rng)
+    discarded = replications - len(both[0].draws)
+    unseen = line.estimate.perfect or len(line.leverage_one()) > 0
+    if unseen:
+        both = both[0]._replace(draws=np.empty(0)), both[1]._replace(draws=np.empty(0))
+    of_intercept, of_slope = (each.coefficient(kind, confidence) for each in both)
+    found = BootstrapCoefficients(of_intercept if intercept else None, of_slope)
 
-    # Leaving a row out moves a coefficient by the row's contrast times its deleted residual.
-    on_slope = line.slope_contrast * line.deleted_residuals
-    on_intercept = line.level_contrast * line.deleted_residuals - estimate.pivot * on_slope
-    tie = _TIE * sqrt(estimate.ssr / estimate.n / estimate.sxx)
-    reach = math.hypot(estimate.pivot, line.x_unit)
-    level = _coefficient(
-        estimate.intercept, base[0], draws[0], on_intercept, tie * reach, confidence
-    )
-    slope = _coefficient(
-        estimate.slope * unit, base[1], draws[1] * unit, on_slope, tie * unit, confidence
-    )
-    if not warnings and np.isnan(slope.ci_lower + (level.ci_lower if intercept else 0)):
-        warnings.append(
-            undefined("The resamples are too few, or vary too little, for an interval.")
-        )
-    if series.is_series(line, None, bool(sample.x_axis.unit)) and series.is_strong(line):
-        warnings.append(warning(WarningCode.STRONG_AUTOCORRELATION, message=_SERIES))
-    coefficients = BootstrapCoefficients(level if intercept else None, slope)
-    warnings += sample.warnings()
-    return Bootstrap(estimate.n, len(sample.incomplete), coefficients, discarded, seed, warnings)
+    dependent = fit.inference.parts is not PartKind.ROWS or fit.inference.widened_for
+    too_few = kind is Interval.STUDENTIZED and _lacks_limits(found)
+    warnings = fit.warnings if unseen else sample.warnings()
+    if not unseen and (dependent or too_few):
+        found, stretched = _with_limits_of(fit, found), fit.inference.parts is PartKind.STRETCHES
+        message = _OF_THE_FIT + _OF_A_SERIES * stretched
+        warnings = [warning(WarningCode.LIMITS_OF_THE_FIT, message=message), *fit.warnings]
+    if not unseen and (_lacks_limits(found) or math.isnan(found.slope.bias)):
+        warnings.append(undefined("The resamples are too few, or too alike, for some figures."))
+    return Bootstrap(fit.n, fit.n_dropped, found, fit.inference.ordered, discarded, seed, warnings)

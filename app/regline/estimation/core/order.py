@@ -1,0 +1,100 @@
+"""Whether rows are a series, in which neighbours may share their errors.
+
+Sorting independent rows also makes neighbours alike: by y always, and by x where the relation is
+curved. So sorted rows need stronger evidence than rows that came as they were recorded.
+"""
+
+import math
+
+import numpy as np
+
+from regline.estimation.core.arithmetic import Array, Flags, Q, sqrt
+from regline.estimation.core.line import Line
+from regline.estimation.core.scatter import position
+from regline.estimation.core.series import FEWEST_TESTED, autocorrelation
+from regline.estimation.core.sums import dot, total
+
+_OUT_OF_PLACE = 0.05
+"""The share of steps that may go the other way in a sorted column."""
+_EVEN_SHARE, _EVEN_WITHIN = 0.9, 0.15
+_AT_5_PERCENT, _AT_1_PERCENT = 1.645, 2.33
+_LONG_ENOUGH = 50
+"""In fewer rows, curves take up so much of any drift that a test at 1% would mostly miss it."""
+
+
+def _direction(steps: Array) -> int:
+    """1 for a column that is sorted upward, -1 downward, and 0 for any other."""
+    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if up == down or min(up, down) > _OUT_OF_PLACE * (up + down):
+        return 0
+    return 1 if up > down else -1
+
+
+def _is_evenly_spaced(steps: Array) -> bool:
+    median = np.partition(steps, len(steps) // 2).item(len(steps) // 2)
+    near = np.count_nonzero(abs(steps - median) < _EVEN_WITHIN * abs(median))
+    return bool(near >= _EVEN_SHARE * len(steps))
+
+
+def _is_sorted_within_ties(x_steps: Array, y: Array) -> bool:
+    """Whether y runs one way at each x, and starts over at the next."""
+    tied, y_steps = x_steps == 0, np.diff(y)
+    if np.count_nonzero(tied) < FEWEST_TESTED:
+        return False
+    return _direction(y_steps[tied]) * total(np.sign(y_steps[~tied])) < 0
+
+
+def _drifts_about_any_curve(line: Line[float]) -> bool:
+    """Whether neighbours are alike once cubics in x and in the row's position are taken out."""
+    residuals, on, found = line.scaled_residuals(), line.regressor, line.estimate
+    x = position(on.x, found.x_min, found.x_max)
+    place = np.linspace(-1, 1, len(x))
+    curves = np.array([np.ones(len(x)), x, x * x, x * x * x, place, place**2, place**2 * place])
+    if on.weights is not None:
+        curves *= np.sqrt(on.weights)
+    shape, _, rank, _ = np.linalg.lstsq(curves @ curves.T, curves @ residuals, rcond=1e-12)
+    rest = residuals - shape @ curves
+    if dot(rest, rest) < 1e-12 * dot(residuals, residuals):
+        return False
+    rest /= sqrt(dot(rest, rest) / len(rest))
+    # Each curve lowers the sum of the products by about 1. The standard error allows for unequal
+    # variance, which sorting puts side by side.
+    products = rest[1:] * rest[:-1]
+    critical = _AT_1_PERCENT if len(x) >= _LONG_ENOUGH else _AT_5_PERCENT
+    return total(products) + int(rank) > critical * sqrt(dot(products, products))
+
+
+def _z(line: Line[Q], values: Array) -> Q:
+    return autocorrelation(line.regressor.sums, values) * math.sqrt(len(values))
+
+
+def _scores(line: Line[Q]) -> Array:
+    return line.slope_contrast * line.residuals
+
+
+def is_series(line: Line[float], ordered: bool | None, timed: bool, clustered: bool) -> bool:
+    """The caller's word, or that x is a time; otherwise what the rows themselves show."""
+    if ordered is not None or timed:
+        return ordered is not False
+    x = line.regressor.x
+    steps = x[1:] - x[:-1]
+    sorted_by_x = _direction(steps)
+    if sorted_by_x and _is_evenly_spaced(steps):
+        return True
+    if clustered or line.estimate.perfect or len(x) < FEWEST_TESTED:
+        return False
+    if not _z(line, line.scaled_residuals()) > _AT_5_PERCENT:
+        return False
+    if sorted_by_x:
+        return not _is_sorted_within_ties(steps, line.y) and _drifts_about_any_curve(line)
+    # Correlated errors harm the slope only where x is correlated too, which the scores show.
+    return _z(line, _scores(line)) > _AT_5_PERCENT and not _direction(np.diff(line.y))
+
+
+def may_be_series(line: Line[Array]) -> Flags:
+    """The samples of a stack for which `is_series` might say yes."""
+    steps = np.diff(line.regressor.x, axis=0)
+    up, down = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    sorted_by_x: Flags = np.minimum(up, down) <= _OUT_OF_PLACE * (up + down)
+    z = np.minimum(_z(line, line.scaled_residuals()), _z(line, _scores(line)))
+    return sorted_by_x | (z > _AT_5_PERCENT)

@@ -1,0 +1,42 @@
+"""Two cases in which the jackknife's interval is too narrow, and the band that holds there."""
+
+import numpy as np
+
+from regline.estimation.core import series
+from regline.estimation.core.arithmetic import Array, Indices
+from regline.estimation.core.band import Band, band_of_scores
+from regline.estimation.core.line import Line
+from regline.estimation.core.sums import ONE, total
+
+_WALK_BLOCKS = 8
+
+
+def commonest_count(y: Array) -> Indices:
+    """How many rows of each sample have its median, which is any value that most rows have."""
+    middle = len(y) // 2
+    counts: Indices = np.add.reduce(y == np.partition(y, middle, axis=0)[middle], dtype=np.intp)
+    return counts
+
+
+def walk_band(line: Line[float], timed: bool) -> tuple[Band[float], float]:
+    """The band and its degrees of freedom, if the errors are a random walk.
+
+    The variance of a step comes from the changes between the means of a few long blocks, so
+    neither noise on top of the walk nor correlated steps mislead it.
+    """
+    x = line.regressor.x
+    clock = x - x[0] if timed else np.arange(len(x), dtype=np.float64)
+    blocks = series.cut(len(x), series.instants_of(line, timed), _WALK_BLOCKS)
+    sizes = blocks.sums(np.ones(len(clock)))
+    changes, apart = (np.diff(blocks.sums(v) / sizes) for v in (line.residuals, clock))
+    length = len(clock) / blocks.size
+    averaged = (2 + 1 / length**2) / 3  # means change less than the readings at their middles do
+    step_variance = total(changes**2 / apart) / averaged / (blocks.size - 2)
+    # A step moves every later row, so its score is the sum of their contrasts.
+    roots = np.sqrt(np.diff(clock))
+    level, slope = (
+        np.cumsum(np.broadcast_to(contrast, len(clock))[:0:-1])[::-1] * roots
+        for contrast in (line.level_contrast, line.slope_contrast)
+    )
+    # Neighbouring changes share a block, which costs half a degree of freedom more than the line.
+    return band_of_scores(ONE, level, slope, step_variance), blocks.size - 2.5
