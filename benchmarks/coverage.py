@@ -5,7 +5,18 @@ import statsmodels.api as sm
 from scipy.signal import lfilter
 
 from benchmarks.harness import heading, row
-from regline.estimation import Labels, Options, Refusal, Sample, bootstrap, describe, fit, fit_ar1
+from regline.estimation import (
+    Labels,
+    Options,
+    Refusal,
+    Sample,
+    bootstrap,
+    describe,
+    fit,
+    fit_ar1,
+    fit_deming,
+    fit_groups,
+)
 from regline.estimation.core.covariance import default_lags
 from regline.estimation.methods.moments import Moments, fit_moments
 
@@ -118,6 +129,16 @@ def other_defaults(rng):
         found = bootstrap(Sample(x, x * rng.normal(size=200)), replications=999)
         return holds(found.coefficients.slope)
 
+    def deming(n):
+        x, y = rng.normal(0, 3, n) + rng.normal(size=(2, n))
+        return holds(fit_deming(Sample(x, y)).coefficients.slope, 1)
+
+    def common_slope():
+        x, tilts = rng.normal(size=(12, 10)), rng.normal(size=(12, 1))
+        y = tilts * x + rng.normal(size=x.shape)
+        groups = Labels.of(np.arange(120) // 10)
+        return holds(fit_groups(Sample(x.ravel(), y.ravel()), groups).common_slope)
+
     def ar1():
         try:
             return holds(fit_ar1(Sample(range(100), drift(100, 0.9)), Options()).coefficients.slope)
@@ -130,6 +151,9 @@ def other_defaults(rng):
         "moments of 7 days of hours, ρ = 0.9": daily_moments,
         "AR(1) fit of 100, ρ = 0.9": ar1,
         "bootstrap, 200 rows, skewed x, unequal variance": skewed_bootstrap,
+        "Deming, 20 rows": lambda: deming(20),
+        "Deming, 100 rows": lambda: deming(100),
+        "common slope of 12 groups whose own slopes differ": common_slope,
     }
 
 

@@ -132,3 +132,18 @@ def test_the_equation_gives_the_line_over_the_data(kind):
     result = fit(Sample(x, y))
     given = eval(result.equation.partition("=")[2], {"x": x})
     assert abs(given - result.predicted).max() <= 1e-4 * np.ptp(y)
+
+
+def test_log10_changes_the_coefficients_and_nothing_in_plain_units():
+    natural, common = (
+        fit(Sample(X, Y, x_transform=log, y_transform=log), Options(at=[12], at_y=[30]))
+        for log in ("log", "log10")
+    )
+    expected = np.polyfit(np.log10(X), np.log10(Y), 1)
+    found = common.coefficients
+    assert [found.slope.estimate, found.intercept.estimate] == close(list(expected), 1e-12)
+    for name in ("predicted", "std_error", "pi_upper"):
+        assert getattr(common.prediction, name) == close(getattr(natural.prediction, name), 1e-10)
+    assert common.calibration.estimates[0].upper == close(
+        natural.calibration.estimates[0].upper, 1e-10
+    )

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,7 +13,7 @@ from regline.estimation.methods.groups import fit_groups
 from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Sample
 from regline.formats.json.encoding import encode
-from tests.oracles import close, flat
+from tests.oracles import close, exact_jackknife, flat
 
 
 def assert_same(ours, theirs, tolerance):
@@ -148,3 +149,39 @@ def test_a_huge_row_of_weight_zero_fails_only_its_group():
     sample = Sample([1, 2, 1, 2, 1e70], [1, 3, 2, 1, 1], [1, 1, 1, 1, 0])
     first, second = fit_groups(sample, Labels.of(list("aabbb")), Options()).groups
     assert (first.error, second.error.code) == (None, "out_of_range")
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_common_slope_is_that_of_a_fit_with_a_constant_for_each_group(weighted):
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.repeat(range(6), [3, 5, 8, 8, 13, 40]))
+    x, w = rng.lognormal(size=77) + groups, rng.uniform(0.5, 2, 77) if weighted else np.ones(77)
+    y = x - 5 * groups + rng.normal(size=77)
+    sample, labels = Sample(x, y, w if weighted else None), Labels.of(groups.tolist())
+
+    def within(kept):
+        design = np.c_[x, np.eye(6)[groups]]
+        return sm.WLS(y[kept], design[kept][:, design[kept].any(axis=0)], w[kept]).fit()
+
+    whole = within(groups >= 0)
+    found = fit_groups(sample, labels, Options(covariance="classical")).common_slope
+    expected = [whole.params[0], whole.bse[0], whole.pvalues[0], whole.df_resid]
+    assert [found.estimate, found.std_error, found.p_value, found.df] == close(expected, 1e-10)
+
+    found = fit_groups(sample, labels).common_slope
+    shifts = [within(groups != g).params[0] - whole.params[0] for g in range(6)]
+    assert found.std_error == close(np.linalg.norm(shifts), 1e-10)
+    means = np.bincount(groups, w * x) / np.bincount(groups, w)
+    exact = exact_jackknife(x - means[groups], y, w, groups, intercept=False)(None)
+    assert [found.scale, found.df] == close(exact[1:], 1e-10)
+
+
+def test_where_there_is_no_common_slope():
+    x, y, labels = [1, 2, 4, 1, 2, 4], [1, 3, 4, 2, 2, 7], Labels.of("aaabbb")
+    assert fit_groups(Sample(x, y), labels, Options(intercept=False)).common_slope is None
+    assert fit_groups(Sample(x, y), Labels.of("aaaaab")).common_slope is None
+    assert fit_groups(Sample(x, y, clusters=Labels.of("pqrpqr")), labels).common_slope is None
+    assert fit_groups(Sample(x, y, clusters=Labels.of("pqrstu")), labels).common_slope
+    parallel = fit_groups(Sample(x, [1, 3, 4, 2, 4, 5]), labels)
+    assert np.isnan(parallel.common_slope.std_error)
+    assert [warning.code for warning in parallel.warnings] == ["undefined"]

@@ -103,6 +103,8 @@ GROWTH = {"x": [0, 1, 2, 3, 4, 5], "y": [1, 2.02, 3.96, 8.1, 15.8, 32.1], "y_tra
         (R["resistant"]["stars"]["sample"], "has a slope of 2.253 against -0.4133"),
         (R["resistant"]["stars"]["sample"], "Lack of fit"),
         (FUNNEL | {"covariance": "hc3"}, "too narrow where the scatter is wide"),
+        (GROWTH | {"time_unit": "year", "y_transform": "log10"}, "doubles every 1 years"),
+        (GROWTH | {"x": [1, 2, 4, 8, 16, 32], "x_transform": "log10"}, "goes with 0.999% more y"),
         (FUNNEL, "The limits for a new value follow it"),
         (CALIFORNIA, "residual (SSR) 144315 418 345.252"),
         (CALIFORNIA, "believe the slope's"),

@@ -19,6 +19,7 @@ from regline.estimation.forecasting.forecast import Forecast
 from regline.estimation.methods import moments as from_moments
 from regline.estimation.methods.ar1 import Ar1Fit
 from regline.estimation.methods.calibration import Calibration
+from regline.estimation.methods.deming import DemingFit
 from regline.estimation.methods.groups import GroupedFit
 from regline.estimation.methods.prediction import Prediction
 from regline.estimation.resampling import simulation
@@ -109,6 +110,12 @@ def forecast(request: ForecastRequest) -> Forecast:
         period=request.period,
         confidence=request.confidence,
     )
+
+
+@router.post("/v1/fit/deming", tags=["fit"])
+def fit_deming(request: samples.DemingRequest) -> DemingFit:
+    """Fit a line where x has errors too, as when two methods measure the same things."""
+    return estimation.fit_deming(request.sample(), options_of(request), request.variance_ratio)
 
 
 @router.post("/v1/predict", tags=["models"])

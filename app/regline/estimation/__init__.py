@@ -9,6 +9,7 @@ from regline.estimation.errors import Refusal
 from regline.estimation.forecasting.forecast import forecast
 from regline.estimation.methods.ar1 import fit_ar1
 from regline.estimation.methods.calibration import calibrate
+from regline.estimation.methods.deming import fit_deming
 from regline.estimation.methods.fit import fit
 from regline.estimation.methods.groups import fit_groups
 from regline.estimation.methods.prediction import predict
@@ -27,6 +28,7 @@ __all__ = [
     "diagnose",
     "fit",
     "fit_ar1",
+    "fit_deming",
     "fit_groups",
     "forecast",
     "predict",

@@ -1,5 +1,6 @@
 """What a variable is called, and how its values are measured."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Transform(Choice):
     """A function of a variable that is fitted in its place. `log` is the natural logarithm."""
 
     LOG = "log"
+    LOG10 = "log10"
 
 
 class Axis(NamedTuple):
@@ -55,10 +57,19 @@ class Axis(NamedTuple):
     transform: Transform | None = None
 
     def measured(self, plain: Array) -> Array:
-        return np.log(plain) if self.transform else plain
+        if self.transform is None:
+            return plain
+        return np.log10(plain) if self.transform is Transform.LOG10 else np.log(plain)
 
     def plain(self, measured: Array) -> Array:
-        return np.exp(measured) if self.transform else measured
+        if self.transform is None:
+            return measured
+        return 10.0**measured if self.transform is Transform.LOG10 else np.exp(measured)
+
+    @property
+    def ln_base(self) -> float:
+        """Under a transform, what turns a measured value into a natural logarithm."""
+        return math.log(10) if self.transform is Transform.LOG10 else 1.0
 
     def term(self) -> str:
         """Its name in the equation."""

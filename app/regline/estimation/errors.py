@@ -25,6 +25,7 @@ class ErrorCode(StrEnum):
     OUT_OF_RANGE = "out_of_range"
     INSUFFICIENT_PRECISION = "insufficient_precision"
     NONSTATIONARY = "nonstationary"
+    UNCORRELATED = "uncorrelated"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class Coefficient(Record):
     """An estimate and its inference."""
 
     estimate: float
-    """The least squares estimate."""
+    """The estimate."""
     std_error: Maybe
     """Its standard error under the chosen covariance."""
     t: Maybe

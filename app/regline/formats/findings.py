@@ -118,7 +118,7 @@ class Analysis(NamedTuple):
 
     def _unit_in_words(self) -> tuple[TimeUnit | None, float]:
         """The fit's unit of time, or a shorter one if y grows by much in it; and their ratio."""
-        unit, slope = self.x.unit, abs(self.fit.coefficients.slope.estimate)
+        unit, slope = self.x.unit, abs(self.fit.coefficients.slope.estimate) * self.y.ln_base
         if unit is None or not self.y.transform:
             return unit, 1.0
         ratios = {each: each.microseconds / unit.microseconds for each in TimeUnit}
@@ -130,7 +130,7 @@ class Analysis(NamedTuple):
         """How y goes with x."""
         x, y, slope = self.x, self.y, self.fit.coefficients.slope.estimate
         unit, step = self._unit_in_words()
-        step = _ONE_PERCENT if x.transform else step
+        step = (_ONE_PERCENT / x.ln_base if x.transform else step) * y.ln_base
 
         def show(value: float) -> str:
             return _percent(value * step) if y.transform else figure(value * step, 4)
@@ -154,7 +154,8 @@ class Analysis(NamedTuple):
             return ""
         unit, step = self._unit_in_words()
         middle, *ends = (
-            math.log(2) / abs(b * step) for b in (slope.estimate, slope.ci_lower, slope.ci_upper)
+            math.log(2) / abs(b * step * self.y.ln_base)
+            for b in (slope.estimate, slope.ci_lower, slope.ci_upper)
         )
         units = f"{unit}s" if unit else f"units of {self.x.name}"
         limits = " to ".join(figure(end, 3) for end in sorted(ends))

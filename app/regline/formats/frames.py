@@ -143,13 +143,14 @@ def fits_table(
     options = replace(options, per_row=False)
     if labels is None:
         whole = estimation.fit(sample, options)
-        result = GroupedFit([Group("", whole, None, None)], None, None, [])
+        result = GroupedFit([Group("", whole, None, None)], None, None, None, [])
         counts: Columns = {"n": np.array([whole.n]), "n_dropped": np.array([whole.n_dropped])}
         return NO_ROWS, counts | _columns(result, sample, options, compared=False)
     lines, compared = GroupLines(sample, labels, options, reference), reference is not None
     # Where only the lines are asked for, stacks fill their rows without a record for each group.
     plain = lines.specification.at is None and lines.specification.at_y is None and not compared
-    columns = _columns(lines.fits([] if plain else lines.stacks), sample, options, compared)
+    result = lines.fits([] if plain else lines.stacks, pooled=False)
+    columns = _columns(result, sample, options, compared)
     for stack in lines.stacks if plain else []:
         for name, values in zip(_FIGURES, _figures_of_stack(stack, options), strict=True):
             columns[name][stack.groups[stack.ordinary]] = values[stack.ordinary]

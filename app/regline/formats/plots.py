@@ -73,10 +73,12 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Array, narrow: bool) -> _S
     """Dates for a time, a log axis for a log, and otherwise numbers."""
     ruler, low = axes.xaxis if side == "x" else axes.yaxis, values.min()
     span = values.max() - low
-    if axis.transform and abs(values).max() < 300:
+    if axis.transform and abs(values).max() * axis.ln_base < 300:
         axes.set(**{f"{side}scale": "log"})
-        _log_scale(ruler, span / np.log(10))
-        return _Scale(lambda v: np.exp(np.clip(v, -600, 600)), f"{axis.name} (log scale)")
+        _log_scale(ruler, span * axis.ln_base / np.log(10))
+        return _Scale(
+            lambda v: np.exp(np.clip(v * axis.ln_base, -600, 600)), f"{axis.name} (log scale)"
+        )
     if axis.unit:
         days = axis.unit.microseconds / _DAY
         # Within the years 1000 to 9000, and far enough apart for a date to tell them apart.

@@ -37,6 +37,7 @@ NEEDS = {
     "/v1/fit/moments": Needs(MIB, 400),
     "/v1/fit/groups/moments": Needs(AT_ONCE, 400),
     "/v1/fit/ar1": Needs(AT_ONCE, 280),
+    "/v1/fit/deming": Needs(MIB, 340),
     "/v1/forecast": Needs(16 * MIB, 500),
     "/v1/predict": Needs(0, 0),
     "/v1/calibrate": Needs(0, 0),

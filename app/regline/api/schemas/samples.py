@@ -173,6 +173,17 @@ class Ar1Request(Rows):
     alternative: fields.Sidedness
 
 
+class DemingRequest(Rows):
+    """An unweighted sample with errors in both x and y, such as two methods' readings."""
+
+    variance_ratio: Annotated[float, Field(gt=0)] = 1.0
+    """The error variance of y over that of x."""
+    confidence: fields.Confidence
+    null_slope: fields.NullSlope
+    null_intercept: fields.NullIntercept
+    alternative: fields.Sidedness
+
+
 class DescribeRequest(Rows):
     """An unweighted sample to summarise."""
 

@@ -1,26 +1,36 @@
 """One line for each group."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import NAN, Array, Indices, quietly, quotient
+from regline.estimation.core.adjustment import slope_distribution
+from regline.estimation.core.arithmetic import NAN, Array, Flags, Indices, quietly, quotient, sqrt
+from regline.estimation.core.band import without_rounding
 from regline.estimation.core.checks import checked_line
+from regline.estimation.core.covariance import Covariance
+from regline.estimation.core.jackknife import over_rows
+from regline.estimation.core.line import fit_line
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.student import t_test
 from regline.estimation.errors import ErrorCode
 from regline.estimation.inputs import require_all
 from regline.estimation.methods.fit import PerRow, specification_of, summarise
 from regline.estimation.methods.grouping import GroupError, Grouping
-from regline.estimation.methods.inference import Specification, Summary, infer
+from regline.estimation.methods.inference import Specification, Summary, coefficient, infer
 from regline.estimation.methods.stacks import Stack, are_series, stacks_of
 from regline.estimation.options import Options
 from regline.estimation.records import Maybe, MaybeList, Record
 from regline.estimation.results import Coefficient, Fit
 from regline.estimation.sample import Labels, Sample
 from regline.estimation.warnings import ResultWarning, undefined
+
+_SPANNING = (
+    "This cluster is also in another group, so the groups' slopes are not independent. Drop "
+    "reference, or give each group clusters of its own."
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,11 @@ class GroupedFit(Record):
 
     groups: list[Group]
     """The groups, in order of first appearance."""
+    common_slope: Coefficient | None
+    """One slope for all groups that have a fit, each with its own intercept: the within or
+    fixed-effects estimate. Its error is classical under `classical`, and otherwise the adjusted
+    jackknife over the groups. Null through the origin, with fewer than two such groups, or where
+    a cluster spans groups."""
     predicted: MaybeList | None
     """ŷ along the input, each from its group's line; null for a dropped row or a failed group."""
     residuals: MaybeList | None
@@ -81,13 +96,36 @@ def _slope_difference(own: Coefficient, other: Coefficient, options: Options) ->
     return SlopeDifference(estimate, std_error, t, df, p, estimate - margin, estimate + margin)
 
 
+def common_slope(lines: Sequence[Estimate[float]], options: Options) -> Coefficient | None:
+    """It is the mean of the groups' slopes, each weighted by its Sxx. So it is itself a weighted
+    fit through the origin, with a row at x = 1 for each group."""
+    if len(lines) < 2 or not options.intercept:
+        return None
+    slopes, sxx = np.array([(line.slope, line.sxx) for line in lines]).T
+    between = fit_line(np.ones(len(lines)), slopes, sxx / sxx.sum(), intercept=False)
+    assert between is not None
+    df = sum(line.n - 1 for line in lines) - 1
+    within = math.fsum(NAN if line.unresolved else line.ssr for line in lines) / float(sxx.sum())
+    exact = between.estimate.perfect and all(line.perfect for line in lines)
+    classical = NAN if exact else sqrt((within + between.estimate.ssr) / df)
+    std_error, distribution = classical, (1.0, float(df))
+    if options.covariance is not Covariance.CLASSICAL:
+        band, adjustment, _ = over_rows(between)
+        std_error = without_rounding(band, between.estimate).slope_std_error
+        distribution = slope_distribution(adjustment.mean, adjustment.variance)
+    estimate, std_errors = between.estimate.slope, (std_error, classical)
+    return coefficient(estimate, options.null_slope, std_errors, distribution, options)
+
+
 def grouped_fit(
     grouping: Grouping,
     summaries: Mapping[int, Summary],
     specification: Specification,
     reference: str | None,
+    pooled: bool = True,
 ) -> GroupedFit:
-    """Each group's fit, set against the reference group's if there is one."""
+    """Each group's fit, set against the reference group's if there is one. `pooled` asks for
+    the common slope."""
     fits = grouping.answer(lambda group: infer(summaries[group], specification), summaries)
     differences, warnings = {}, []
     if reference is not None:
@@ -104,20 +142,23 @@ def grouped_fit(
         Group(key, fits.get(group), grouping.errors.get(group), differences.get(group))
         for group, key in enumerate(grouping.keys())
     ]
-    return GroupedFit(groups, None, None, warnings)
+    lines = [summaries[group].estimate for group in fits] if pooled else []
+    common = common_slope(lines, specification.options)
+    if common and math.isnan(common.ci_lower + common.classical_std_error):
+        warnings.append(
+            undefined("The groups leave a standard error of the common slope undefined.")
+        )
+    return GroupedFit(groups, common, None, None, warnings)
 
 
-def _require_nested(clusters: Labels, groups: Indices, counted: Indices | None) -> None:
+def _are_nested(clusters: Labels, groups: Indices, counted: Indices | None) -> Flags:
+    """Whether each row is in the group in which its cluster first appears."""
     rows = np.arange(len(groups)) if counted is None else counted
     home = np.empty(len(clusters.keys), np.intp)
     home[clusters.codes[rows[::-1]]] = groups[rows[::-1]]
     nested = np.ones(len(groups), bool)
     nested[rows] = home[clusters.codes[rows]] == groups[rows]
-    cause = (
-        "This cluster is also in another group, so the groups' slopes are not independent. Drop "
-        "reference, or give each group clusters of its own."
-    )
-    require_all(nested, "clusters", ErrorCode.INVALID_REQUEST, cause)
+    return nested
 
 
 class GroupLines:
@@ -130,8 +171,12 @@ class GroupLines:
         self.sample, self.options, self.reference = sample, options, reference
         self.specification = specification_of(sample, options)
         self.grouping = grouping = Grouping.of(sample, labels)
-        if reference is not None and sample.clusters is not None:
-            _require_nested(sample.clusters, grouping.codes, sample.counted)
+        self.independent = True
+        if sample.clusters:
+            nested = _are_nested(sample.clusters, grouping.codes, sample.counted)
+            self.independent = bool(nested.all())
+            if reference is not None:
+                require_all(nested, "clusters", ErrorCode.INVALID_REQUEST, _SPANNING)
         self._weightless = grouping.split(sample.weightless)
         self._residuals = np.full(len(labels), NAN) if options.per_row else None
         self._estimates: dict[int, Estimate[float]] = {}
@@ -166,12 +211,12 @@ class GroupLines:
         return found.lists()
 
     @quietly
-    def fits(self, stacks: list[Stack]) -> GroupedFit:
+    def fits(self, stacks: list[Stack], pooled: bool) -> GroupedFit:
         """The fits of the single groups and of those in some stacks, without per-row lists."""
         summaries, ordered = dict(self.singles), are_series(self.sample, self.options)
         for stack in stacks:
             summaries.update(stack.summaries(self.options.covariance, ordered))
-        return grouped_fit(self.grouping, summaries, self.specification, self.reference)
+        return grouped_fit(self.grouping, summaries, self.specification, self.reference, pooled)
 
 
 def fit_groups(
@@ -179,6 +224,7 @@ def fit_groups(
 ) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
     lines = GroupLines(sample, labels, options or Options(), reference)
-    found = lines.fits(lines.stacks)
+    found = lines.fits(lines.stacks, pooled=lines.independent)
     predicted, residuals = lines.per_row()
-    return GroupedFit(found.groups, predicted, residuals, sample.warnings() + found.warnings)
+    warnings = sample.warnings() + found.warnings
+    return replace(found, predicted=predicted, residuals=residuals, warnings=warnings)

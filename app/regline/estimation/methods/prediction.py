@@ -50,13 +50,13 @@ class Effect(Record):
 @dataclass(frozen=True)
 class Prediction(Record):
     """The line at new values of x. The lists of numbers run along those values, and are in y's
-    own units: under a log, exp of the figures below. The margin m is t·std_error / a, with the
+    own units: under a log, the antilog of the figures below. The margin m is t·std_error / a, with the
     scale a and the degrees of freedom that the covariance has at that x."""
 
     predicted: NumberList
     """ŷ = intercept + slope·x."""
     std_error: MaybeList
-    """√Var ŷ, under the fit's covariance. Under a log of y, the predicted value times that."""
+    """√Var ŷ, under the fit's covariance. Under a log of y, ŷ times the error of ln ŷ."""
     ci_lower: MaybeList
     """ŷ − m: the lower limit for the conditional mean."""
     ci_upper: MaybeList
@@ -170,9 +170,11 @@ def bands(
     )
     widest = plain(line + np.fmax(new_margin, margin))
     warnings += about(WarningCode.UNDEFINED, np.isinf(widest), TOO_WIDE)
+    if model.y_transform:
+        std_error *= plain(line) * model.y_axis.ln_base
     return Prediction(
         predicted=plain(line),
-        std_error=std_error * plain(line) if model.y_transform else std_error,
+        std_error=std_error,
         ci_lower=plain(line - margin),
         ci_upper=plain(line + margin),
         pi_lower=None if needs_weights else plain(line - new_margin),
