@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from regline.formats.tables import totals
 from tests.formats.tables.helpers import follow, pairs, read, refused
 
 XY = {"x": "x", "y": "y"}
@@ -41,6 +42,14 @@ def test_one_cure_leaves_out_every_row_at_fault(text, lines):
     assert cure.query["lines"] == lines
     assert f"lines={lines}" in refusal.detail
     assert pairs(follow(text, cure, XY)) == GOOD
+
+
+@pytest.mark.parametrize("label", ["", "Group total"])
+def test_where_the_first_marked_rows_are_subtotals_all_are(monkeypatch, label):
+    monkeypatch.setattr(totals, "_MOST_SUMMED", 0)
+    text = "name,x,y\n" + f"{ABOVE}{BELOW}{label},27,137\n" * 9 + ABOVE
+    text += f"{label},7,43\n{label},250,1276\n"
+    assert pairs(follow(text, refused(text, XY).cures[0], XY)) == GOOD * 9 + GOOD[:3]
 
 
 def test_a_cure_keeps_what_the_request_left_out():

@@ -1,6 +1,7 @@
 from datetime import date, datetime, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -304,3 +305,19 @@ def test_a_byte_order_mark_within_a_file_is_no_part_of_a_number_wherever_a_block
 def test_a_label_that_most_rows_have_marks_no_total():
     table = read("g,x,y\nNA,1,2\nEU,2,3\nNA,3,5\n", {"groups": "g"})
     assert list(table.groups.keys) == ["NA", "EU"]
+
+
+def test_short_rows_under_a_wide_header_are_not_filled_out(monkeypatch):
+    monkeypatch.delattr(pl, "scan_csv")
+    header = ",".join(f"c{i}" for i in range(1000))
+    assert len(read(f"{header}\n" + "1,2\n3,5\n" * 2000, {"x": "c0", "y": "c1"}).x) == 4000
+
+
+def test_the_reading_stops_once_it_is_past_the_limit():
+    def allow(rows, _):
+        if rows > 10:
+            raise OverflowError(rows)
+
+    with pytest.raises(OverflowError) as stopped:
+        read("x,y\n" + "1,2\n" * 2_400_000, allow=allow)
+    assert stopped.value.args[0] < 1_200_000

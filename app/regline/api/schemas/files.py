@@ -11,10 +11,9 @@ from regline.api.schemas.samples import FitOptions
 from regline.estimation.axis import TimeUnit, Transform
 from regline.estimation.records import MaybeList, Record
 from regline.formats.images import DEFAULT_WIDTH, ImageFormat, PlotKind
-from regline.formats.tables.reading import LONGEST_LINES, Reading, TableFormat
+from regline.formats.tables.reading import LONGEST_LINES, ROLES, Reading, TableFormat
 from regline.serving.validation import Request
 
-_ROLES = ("x", "y", "weights", "clusters", "groups")
 _Groups = Annotated[str | None, Field(default=None, description="The column of group labels.")]
 
 
@@ -48,7 +47,7 @@ class ReadingQuery(Request):
 
     def reading(self) -> Reading:
         return Reading(
-            columns={role: str(name) for role, name in self.given(_ROLES).items()},
+            columns={role: str(name) for role, name in self.given(ROLES).items()},
             drop_missing=self.missing is Missing.DROP,
             decimal=self.decimal,
             date_format=self.date_format,

@@ -68,7 +68,7 @@ class Values:
 class Column:
     name: str
     cells: pl.Series
-    """Text, or values where the file has types."""
+    """Text, or values where the file has types or was parsed straight to numbers."""
     lines: Indices | None = None
     """In a text file, the line that each row starts on."""
     markers: Sequence[str] = ()
@@ -78,7 +78,7 @@ class Column:
     @cached_property
     def present(self) -> pl.Series:
         """The text without padding or flags, and null where it says that it is missing."""
-        cells = self._unmarked(self.cells.str.strip_chars())
+        cells = self._unmarked(self.cells.cast(pl.String).str.strip_chars())
         return self._unmarked(cells.str.replace(self.flags, "${1}")) if self.flags else cells
 
     def _unmarked(self, cells: pl.Series) -> pl.Series:
@@ -88,13 +88,14 @@ class Column:
     @cached_property
     def sample(self) -> list[str]:
         """The first cells that are not missing."""
-        start = [(cell or "").strip() for cell in self.cells.head(SAMPLE).to_list()]
+        start = [(cell or "").strip() for cell in self.cells.head(SAMPLE).cast(pl.String).to_list()]
         if MISSING.isdisjoint(start) and not self.markers and not self.flags:
             return start
         return self.present.drop_nulls().head(SAMPLE).to_list()
 
     def text(self, row: int) -> str:
-        return (self.cells.slice(row, 1).cast(pl.String).item() or "").strip()
+        text = str(self.cells.slice(row, 1).cast(pl.String).item() or "").strip()
+        return text.removesuffix(".0") if self.cells.dtype.is_float() else text
 
     def quoted(self, row: int) -> str:
         return f'"{printable(self.text(row), 40)}"'

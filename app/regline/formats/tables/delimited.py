@@ -7,7 +7,7 @@ import numpy as np
 
 from regline.estimation.core.arithmetic import Array
 from regline.estimation.errors import Refusal
-from regline.formats.tables import layout, looks, names, numbers, splitting, totals
+from regline.formats.tables import dates, layout, looks, names, numbers, splitting, totals
 from regline.formats.tables.column import SAMPLE, Column, Fault, Values
 from regline.formats.tables.layout import Layout
 from regline.formats.tables.reading import (
@@ -19,6 +19,8 @@ from regline.formats.tables.reading import (
     unreadable,
 )
 from regline.formats.tables.records import BLANKS
+
+_BARE = re.compile(r"[-+]?\d{0,99}\.?\d{1,99}(?:[eE][-+]?\d+)?")
 
 
 @dataclass
@@ -106,12 +108,24 @@ def _choose(table: Layout, reading: Reading) -> dict[str, int]:
     try:
         return names.choose(table.header, reading.columns, used)
     except Refusal as refusal:  # the columns may be those of a table further down
-        unlike = (row.line for row in table.head if len(row.cells) != len(table.head[0].cells))
-        if not (found := next((layout.table_below(table, line) for line in unlike), None)):
+        unlike = [row.line for row in table.head if len(row.cells) != len(table.head[0].cells)]
+        if not (found := unlike and layout.table_below(table, unlike[0])):
             raise
         raise curable(
             f"{refusal.detail} A table seems to start at line {found[0]}.", *found
         ) from None
+
+
+def _is_plain(table: Layout, position: int, reading: Reading) -> bool:
+    """Whether a long column can go straight to numbers, since its text would show no more."""
+    short = len(table.content) <= splitting.SHORT_BYTES
+    if short or reading.decimal == "," or reading.given_date_format or reading.markers:
+        return False
+    cells = table.cells(position)
+    if not all(map(_BARE.fullmatch, cells)) or all(map(dates.may_be_digits_of_a_date, cells)):
+        return False
+    no_decimal_commas = table.separator == "," and b'"' not in table.content
+    return no_decimal_commas or numbers.marks_shown(cells) == {"."}
 
 
 def read(content: bytes, reading: Reading, allow: Allow) -> Text:
@@ -124,7 +138,9 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Text:
     others = [i for i in range(len(table.header)) if i not in positions.values()]
     labelled = [i for i in others[2:] if looks.usual_kind(table.cells(i, 3)) is ColumnKind.LABEL]
     extra = [*others[:2], *labelled[:2], _spare(table) or 0]
-    split = splitting.split(table, sorted({*positions.values(), *extra}), allow, len(positions))
+    labels = [i for role, i in positions.items() if role in LABEL_ROLES]
+    plain = [i for i in positions.values() if i not in labels and _is_plain(table, i, reading)]
+    split = splitting.split(table, sorted({*positions.values(), *extra}), plain, allow)
     columns, flags = {}, _flags(table)
     for role, i in positions.items():
         cells = split.columns[i].str.strip_chars() if role in LABEL_ROLES else split.columns[i]

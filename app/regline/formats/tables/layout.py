@@ -196,7 +196,7 @@ def _header(rows: list[Row], data: Data, wanted: set[str]) -> tuple[Row | None, 
         return named, None
     for i, row in enumerate(below[:-1], 1):
         named_here = _has(row.cells, wanted) and not looks.is_data(row.cells)
-        if named_here and _header_by_name([row], _data(below[i:], separator), wanted):
+        if named_here and _header_by_name([row], _data(below[i : i + SAMPLE], separator), wanted):
             return row, None
     likely = _header_by_look(rows[:first], data)
     fills = likely and len(set(looks.filled(likely.cells))) >= len(looks.filled(top.cells))

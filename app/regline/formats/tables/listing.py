@@ -88,7 +88,7 @@ def of_text(content: bytes, reading: Reading, allow: Allow) -> CsvColumns:
     heads = [table.cells(i, _ROWS_SEEN) for i in shown]
     kinds = [_kind(cells, reading.given_date_format) for cells in heads]
     wanted = _to_build(heads, kinds)
-    split = splitting.split(table, [shown[i] for i in wanted], allow, min(len(wanted), 1))
+    split = splitting.split(table, [shown[i] for i in wanted], [], allow)
     built = {i: split.columns[shown[i]] for i in wanted}
     return _listing(names, heads, kinds, built, split.lines, table.header_line)
 

@@ -8,7 +8,7 @@ from itertools import islice
 from regline.estimation.errors import Cure, Refusal
 from regline.formats.errors import BodyCode
 from regline.formats.tables import looks
-from regline.formats.tables.reading import LABEL_ROLES, curable, unreadable
+from regline.formats.tables.reading import ROLES, curable, unreadable
 from regline.formats.tables.records import MAX_COLUMNS
 from regline.formats.text import printable
 
@@ -70,8 +70,7 @@ def _named(header: list[str], role: str, name: str) -> int:
 
 def choose(header: list[str], names: dict[str, str], used: Callable[[int], bool]) -> dict[str, int]:
     """The column for each role. Of two that are used, x is the first, unless they are y and x."""
-    roles = (role for role in ("x", "y", "weights", *LABEL_ROLES) if role in names)
-    chosen = {role: _named(header, role, names[role]) for role in roles}
+    chosen = {role: _named(header, role, names[role]) for role in ROLES if role in names}
     if unnamed := [role for role in ("x", "y") if role not in chosen]:
         rest = [i for i in range(len(header)) if i not in chosen.values()]
         if len(rest) > len(unnamed):

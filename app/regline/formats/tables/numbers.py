@@ -64,7 +64,11 @@ def _bare_readings(column: Column, decimal: str | None) -> dict[str, Array] | No
     """Those of the usual column, whose cells are all bare numbers with one meaning."""
     if decimal == "," or not np.isfinite(values := _doubles(column.cells).to_numpy()).all():
         return None
-    if decimal or not all(map(_NUMBER[","].fullmatch, column.sample)):
+    if (
+        decimal
+        or column.cells.dtype.is_float()
+        or not all(map(_NUMBER[","].fullmatch, column.sample))
+    ):
         return {".": values}
     whole = not column.cells.cast(pl.Int64, strict=False).null_count()
     return dict.fromkeys(_OTHER, values) if whole else None

@@ -46,7 +46,7 @@ def _values(columns: dict[str, Column], reading: Reading, text: Text | None) -> 
     for role, column in columns.items():
         if role in dated:
             values[role] = dates.read(column, reading.given_date_format, role)
-        elif column.cells.dtype == pl.String:
+        elif text or column.cells.dtype == pl.String:
             written[role] = column
         elif not column.cells.dtype.is_temporal():
             values[role] = numbers.read_typed(column)

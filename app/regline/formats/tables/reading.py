@@ -20,6 +20,7 @@ Allow: TypeAlias = Callable[[int, int], None]
 the reading. It may be told several times, and never of more rows than the file has."""
 
 LABEL_ROLES = ("clusters", "groups")
+ROLES = ("x", "y", "weights", *LABEL_ROLES)
 PREVIEW_ROWS = 20
 LONGEST_LINES = 2000
 """The most characters in the option `lines`."""

@@ -5,7 +5,7 @@ record. Any other is split record by record, which can name the lines that are a
 """
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from regline.estimation.core.arithmetic import Flags, Indices
 from regline.formats.tables import looks, records
 from regline.formats.tables.column import MISSING, Fault
 from regline.formats.tables.layout import Layout
-from regline.formats.tables.reading import Allow, unreadable
+from regline.formats.tables.reading import ROLES, Allow, unreadable
 from regline.formats.tables.records import BLANKS, Row, Span
 
 SHORT_BYTES = 6000
@@ -103,34 +103,42 @@ def _widest(table: Layout) -> int:
     return max(len(table.header), len(table.head[0].cells) if table.head else 0)
 
 
-def _at_once(table: Layout, block: Span, positions: list[int]) -> tuple[Split, int] | None:
-    """A block's rows and its number of lines, if polars splits them as `records` would."""
-    names, mark = list(map(str, range(_widest(table)))), f"\\x{ord(table.separator):02x}"
+def _frame(body: bytes, separator: str, kept: set[int], plain: list[int]) -> pl.DataFrame | None:
+    """Some columns, named by their positions; None where a row has too many cells. The plain ones
+    come as numbers, if all their cells are."""
+    types = {str(i): pl.Float64 for i in plain}
+    scan = pl.scan_csv(body, separator=separator, infer_schema=False, schema_overrides=types)
+    with suppress(pl.exceptions.ComputeError):
+        every_column = pl.QueryOptFlags(projection_pushdown=False)  # or cells are not counted
+        frame = scan.select(map(str, kept)).collect(optimizations=every_column)
+        if all(frame[name].is_finite().sum() == len(frame) for name in types):
+            return frame
+    return _frame(body, separator, kept, []) if plain else None
+
+
+def _at_once(table: Layout, block: Span, positions: list[int], plain: list[int]) -> Split | None:
+    """A block's rows, if polars splits them as `records` would."""
+    widest, mark = _widest(table), f"\\x{ord(table.separator):02x}"
     # A header of our own, since polars would skip empty lines there, or unzip odd ones.
-    header = table.separator.join(names).encode()
+    header = table.separator.join(map(str, range(widest))).encode()
     body = b"\n".join([header, memoryview(table.content)[block.start : block.stop]])
+    if b"#" in body and b"\n#" in body:  # a note; one byte is much the quicker to look for
+        return None
     cell = rf'(?:[^"{mark}\n]*|"(?:[^"\n]|"")*")'
     if b'"' in body and not mentions(body, rf"\A{cell}(?:[{mark}\n]{cell})*\z"):
         return None
-    spare = names[len(table.header) :]
-    scan = pl.scan_csv(body, separator=table.separator, infer_schema=False)
-    try:  # every column is parsed, so that a row with too many cells is noticed
-        everything = pl.QueryOptFlags(projection_pushdown=False)
-        frame = scan.select({"0", *spare, *map(str, positions)}).collect(optimizations=everything)
-    except pl.exceptions.ComputeError:
+    spare = range(len(table.header), widest)
+    frame = _frame(body, table.separator, {0, *spare, *positions}, plain)
+    if frame is None or any(frame[str(i)].count() for i in spare):
         return None
-    if any(frame[name].count() for name in spare):
-        return None
-    count = len(frame)
+    count, first = len(frame), frame["0"]
     lines, empty = np.arange(block.line, block.line + count), np.zeros(count, bool)
-    if frame["0"].null_count() or str(frame["0"].min()) < "$":  # a line may be empty, or a note
+    if pl.Float64 not in frame.dtypes and (first.null_count() or str(first.min()) < "$"):
         text = pl.read_lines(body).to_series().slice(1)
-        if text.str.contains('^"?#').any():
-            return None
         empty = text.str.contains(rf'^[\s"{mark}]*$').to_numpy()
         kept = ~empty | text.str.contains(mark).to_numpy()
         frame, lines, empty = frame.filter(kept), lines[kept], empty[kept]
-    return Split({i: frame[str(i)] for i in positions}, lines, empty, [], []), count
+    return Split({i: frame[str(i)] for i in positions}, lines, empty, [], [])
 
 
 def mentions(text: bytes, pattern: str) -> bool:
@@ -138,30 +146,36 @@ def mentions(text: bytes, pattern: str) -> bool:
     return bool(pl.Series([text]).cast(pl.String).str.contains(pattern).item())
 
 
-def _blocks(table: Layout, positions: list[int]) -> Iterator[Split]:
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    alike = len({part.dtype for part in parts}) == 1
+    return pl.concat(parts if alike else [part.cast(pl.String) for part in parts])
+
+
+def split(table: Layout, positions: list[int], plain: list[int], allow: Allow) -> Split:
+    """The columns at some positions. The plain ones among them may come as numbers."""
+    blocks, faults, count = [], [], 0
+    row_bytes = 8 * min(len(positions), len(ROLES))
     for span in table.spans:
         while span.start < span.stop:
             end = table.content.find(b"\n", span.start + BLOCK_BYTES, span.stop) + 1 or span.stop
-            long = end - span.start > SHORT_BYTES and table.separator != BLANKS
-            if long and (found := _at_once(table, span._replace(stop=end), positions)):
-                block, span = found[0], Span(end, span.stop, span.line + found[1])
+            codes = np.frombuffer(table.content, np.uint8)[span.start : end]
+            lines, block = int(np.count_nonzero(codes == ord("\n"))), None
+            allow(count, (count + lines) * row_bytes)
+            # Polars fills out short rows, so under a wide header they would take far more memory.
+            if len(codes) > max(SHORT_BYTES, lines * _widest(table)) and table.separator != BLANKS:
+                block = _at_once(table, span._replace(stop=end), positions, plain)
+            if block:
+                span = Span(end, span.stop, span.line + lines)
             else:
                 block, span = _by_record(table, span, end, positions)
-            yield block
-
-
-def split(table: Layout, positions: list[int], allow: Allow, chosen: int) -> Split:
-    """The columns at some positions, of which so many were chosen."""
-    blocks, faults, count = [], [], 0
-    for block in _blocks(table, positions):
-        blocks.append(block)
-        faults += [fault._replace(rows=fault.rows + count) for fault in block.faults]
-        count += len(block.lines)
-        allow(count, 8 * count * chosen)
+            blocks.append(block)
+            faults += [fault._replace(rows=fault.rows + count) for fault in block.faults]
+            count += len(block.lines)
+    allow(count, count * row_bytes)
     if len(blocks) == 1:
         return blocks[0]
     return Split(
-        {i: pl.concat([each.columns[i] for each in blocks]) for i in positions},
+        {i: _joined([each.columns[i] for each in blocks]) for i in positions},
         np.concatenate([each.lines for each in blocks]),
         np.concatenate([each.empty for each in blocks]),
         [line for each in blocks for line in each.notes],

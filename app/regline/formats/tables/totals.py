@@ -25,7 +25,7 @@ _STATISTIC = re.compile(
     re.IGNORECASE,
 )
 _NAME_OR_STATISTIC = re.compile(r"(?:min|max|all|n|s\.?d|s\.?e|sem|cv|var|range)\W*", re.IGNORECASE)
-_LAST_ROWS, _MOST_TESTED = 12, 200
+_LAST_ROWS, _MOST_KNOWN, _MOST_SUMMED = 12, 1000, 200_000
 
 
 def _fault(rows: list[int], sign: str) -> list[Fault]:
@@ -39,9 +39,9 @@ def _labelled(rows: list[int], labels: pl.Series) -> list[Fault]:
 
 
 def _may_have_totals(table: Layout) -> bool:
-    text = table.content[table.spans[0].start : table.spans[0].stop]
-    has_letters = np.frombuffer(text, np.uint8).max(initial=0) > ord("F")
-    return bool(has_letters) and splitting.mentions(text, _TOTAL_STEM)
+    start, stop, _ = table.spans[0]
+    has_letters = np.frombuffer(table.content, np.uint8)[start:stop].max(initial=0) > ord("F")
+    return bool(has_letters) and splitting.mentions(table.content[start:stop], _TOTAL_STEM)
 
 
 def _by_word(labels: pl.Series) -> tuple[list[int], list[int]]:
@@ -119,7 +119,7 @@ def _unlabelled(labels: list[pl.Series], count: int) -> set[int]:
     """The rows that are blank or "All" in a column that most rows fill, as in SQL's ROLLUP."""
     blanks = (each.str.contains(r"(?i)^\s*(?:null|none|na|\\N|all\b.*)?\s*$") for each in labels)
     rows = (each.fill_null(True).arg_true() for each in blanks)
-    return {row for each in rows if len(each) <= count / 2 for row in each.tail(_MOST_TESTED)}
+    return {row for each in rows if len(each) <= count / 2 for row in each}
 
 
 def _by_sums(columns: list[Array], known: set[int], tested: set[int], marked: set[int]) -> set[int]:
@@ -140,6 +140,34 @@ def _by_sums(columns: list[Array], known: set[int], tested: set[int], marked: se
     return set(totals) - known
 
 
+def _has_a_sum_at_an_end(values: Array) -> bool:
+    """A quick test that most tables fail. Each level of subtotals counts the data once more."""
+    rest = whole = float(values.sum() if not np.isnan(values.sum()) else np.nansum(values))
+    pairs = [(float(values[0]), whole - float(values[0]))]
+    pairs += [(v, rest := rest - v) for v in values[:-4:-1].tolist() if v == v]
+    slack = len(values) ** 0.5
+    return any(
+        abs(v - total / levels) <= min(slack + 1e-6 * abs(v), abs(v) / 2)
+        for v, total in pairs
+        for levels in (1, 2, 3, 4)
+    )
+
+
+def _summing(columns: list[Array], known: set[int], hinted: set[int], blank: set[int]) -> set[int]:
+    """The totals among the marked rows and those at either end. Only the first marked rows are
+    tested: where most of those are totals, so are all."""
+    count, marked = len(columns[0]), hinted | blank
+    ends = {0, *range(count - 3, count)}
+    tested = set(sorted(marked)[: max(_MOST_SUMMED // count, 5)])
+    found = _by_sums(columns, set(sorted(known)[:_MOST_KNOWN]), tested | ends, marked)
+    if not known and found.isdisjoint(hinted | ends) and tested == marked:
+        return set()  # a subtotal with no label comes with a grand total
+    if 2 * len(found & tested) > max(len(tested), 2):
+        return found | marked
+    last = max(found & ends, default=0) or count
+    return found | {row for row in blank if row > last}  # such as a mean under the total
+
+
 def find(table: Layout, labels: dict[int, pl.Series], columns: list[Array]) -> list[Fault]:
     """`labels` are columns of text by their positions; `columns`, those of x and y with numbers."""
     faults: list[Fault] = []
@@ -147,29 +175,14 @@ def find(table: Layout, labels: dict[int, pl.Series], columns: list[Array]) -> l
     for each in labels.values() if labels and _may_have_totals(table) else ():
         sure, hints = _by_word(each)
         faults += _labelled(sure, each)
-        hinted.update(hints[-_MOST_TESTED:])
+        hinted.update(hints)
     if not columns or (count := len(columns[0])) < 3:
         return faults
     for position, each in labels.items():
         faults += _labelled(_statistics(each, position, columns[-1]), each)
-    known = {row for fault in faults for row in fault.rows[-_MOST_TESTED:].tolist()}
-    ends = {0, *range(count - 3, count)}
+    known = {row for fault in faults for row in fault.rows.tolist()}
     with np.errstate(all="ignore"):
-        if not known and not hinted and not any(map(_has_a_sum_at_an_end, columns)):
-            return faults
-        blank = _unlabelled(list(labels.values()), count)
-        found = _by_sums(columns, known, hinted | blank | ends, hinted | blank)
-    if not known and found.isdisjoint(hinted | ends):  # subtotals come with a grand total
-        return faults
-    last = max(found & ends, default=0) or count
-    below = {row for row in blank if row > last}  # such as a mean under the total
-    return faults + _fault(list(found | below), "its numbers sum up other rows")
-
-
-def _has_a_sum_at_an_end(values: Array) -> bool:
-    """A quick test that most tables fail. Each level of subtotals counts the data once more."""
-    rest = whole = float(values.sum() if not np.isnan(values.sum()) else np.nansum(values))
-    pairs = [(float(values[0]), whole - float(values[0]))]
-    pairs += [(v, rest := rest - v) for v in values[:-4:-1].tolist() if v == v]
-    slack = len(values) ** 0.5
-    return any(abs(v - s / k) <= slack + 1e-6 * abs(v) for v, s in pairs for k in (1, 2, 3, 4))
+        if known or hinted or any(map(_has_a_sum_at_an_end, columns)):
+            rows = _summing(columns, known, hinted, _unlabelled(list(labels.values()), count))
+            faults += _fault(list(rows), "its numbers sum up other rows")
+    return faults
