@@ -25,7 +25,6 @@ from regline.settings import MIB
 
 _SLOWEST_UPLOAD = 16_384
 """Bytes a second. Without a floor, a byte now and then would hold memory for ever."""
-_READ_FREELY = MIB // 2
 _STREAMED = MIB
 """A longer reply is sent as it is written, and so has no Content-Length."""
 _READER = "regline.formats.tables.reader"
@@ -142,8 +141,7 @@ class Exchange:
         deadline = now() + patience
         async with self.service.pool.transfer(self._hold()):
             while self.unread:
-                if self.call.body_bytes > _READ_FREELY:
-                    await self.service.give_way()
+                await self.service.give_way()
                 self._keep(chunk := await self._next_chunk())
                 self._hold()
                 deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)
