@@ -1,11 +1,14 @@
 """HTTP as real clients speak it, byte by byte."""
 
+import re
 import shutil
 import socket
 import subprocess
 import time
 
 import pytest
+
+from tests.service import serve
 
 BODY = "größe,y\n1,2\n2,3\n".encode()
 FITTED = '"y = 1 + 1 * größe"'
@@ -65,7 +68,55 @@ def test_curl_that_offers_http2(service):
     assert FITTED.encode() in subprocess.run(command, input=BODY, capture_output=True).stdout
 
 
-def test_a_bad_request_does_not_take_the_place_of_the_answer_before_it(service):
-    reply = exchange(service, head(close=False) + BODY + b"NOT HTTP\r\n\r\n")
-    assert reply.startswith("HTTP/1.1 200")
-    assert FITTED in reply
+CHUNKED = b"POST /v1/fit/csv HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+def chunked(trailers):
+    start = CHUNKED.replace(b"Host", b"Connection: close\r\nHost")
+    return b"%b%x\r\n%b\r\n0\r\n%b\r\n\r\n" % (start, len(BODY), BODY, trailers)
+
+
+def statuses(replies):
+    return [int(status) for status in re.findall(r"HTTP/1.1 (\d+) \w", replies)]
+
+
+@pytest.mark.parametrize("good", [1, 3])
+@pytest.mark.parametrize(
+    ("bad", "status"),
+    [
+        (b"NOT HTTP\r\n\r\n", 400),
+        (CHUNKED + b"no chunk\r\n", 400),
+        (CHUNKED + b"1\r\nab", 400),
+        (head(more="X-A: b\r\n" * 300), 431),
+    ],
+    ids=range(4),
+)
+def test_a_bad_request_is_answered_after_those_before_it(service, good, bad, status):
+    replies = exchange(service, (head(close=False) + BODY) * good + bad)
+    assert statuses(replies) == [200] * good + [status]
+    assert replies.count(FITTED) == good
+
+
+def test_a_bad_chunk_alone_is_refused(service):
+    assert statuses(exchange(service, CHUNKED, b"no chunk\r\n")) == [400]
+
+
+@pytest.mark.parametrize(
+    ("headers", "length", "status"),
+    [(1, 60_000, 200), (1, 66_000, 431), (1, 250_000, 431), (100, 700, 431), (1, 3_000_000, 431)],
+)
+def test_a_long_head_is_refused_even_in_one_write(service, headers, length, status):
+    sent = head(more=f"X-A: {'a' * length}\r\n" * headers) + BODY
+    assert statuses(exchange(service, sent)) == [status]
+
+
+def test_a_trailer_is_no_header(service):
+    assert FITTED in exchange(service, chunked(b"Content-Encoding: gzip"))
+    assert "x-request-id: mine" not in exchange(service, chunked(b"X-Request-ID: mine"))
+    with serve(api_keys="sesame") as locked:
+        assert statuses(exchange(locked, chunked(b"Authorization: Bearer sesame"))) == [401]
+
+
+def test_a_trailer_that_never_ends_is_refused(service):
+    pieces = [chunked(b"X-A: ")[:-4]] + [b"a" * 30_000] * 5
+    assert statuses(exchange(service, *pieces)) == [431]

@@ -447,6 +447,17 @@ def test_the_body_of_a_pipelined_request_is_not_taken_for_a_url():
         assert '"y = 1 + 1 * größe"'.encode() in b"".join(iter(lambda: client.recv(9999), b""))
 
 
+def test_a_pipelined_head_that_stalls_does_not_cost_the_request_before_it_its_answer():
+    with serve(stall_seconds=0.2) as service:
+        helper = frozen_helper(service)
+        with begin(service, "/v1/bootstrap", HEAVY) as connection:
+            wait_for_heavy(service, 1)
+            connection.sock.sendall(b"POST /v1/fit HTT")
+            time.sleep(0.5)
+            helper.resume()
+            assert connection.getresponse().status == 200
+
+
 def test_work_for_a_client_that_left_after_pipelining_is_dropped():
     request = (
         f"POST /v1/bootstrap HTTP/1.1\r\nHost: a\r\nContent-Length: {len(HEAVY)}\r\n\r\n{HEAVY}"

@@ -5,6 +5,7 @@ import socket
 import sys
 from functools import cache
 from http import HTTPStatus
+from itertools import chain
 from typing import cast
 from urllib.parse import quote
 
@@ -14,10 +15,12 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 
 from regline.estimation.errors import Refusal
 from regline.formats.errors import BodyCode
+from regline.serving.exchange import ARRIVED
 from regline.serving.problems import ServiceCode, problem
 from regline.settings import Settings
 
 _LONGEST_HEAD, _MOST_HEADERS = 64 * 1024, 200
+_LINGER_SECONDS = 2
 _ASCII = bytes(range(128))
 
 
@@ -50,14 +53,15 @@ def _escaped(data: bytes) -> bytes:
 
 
 class Connection(HttpToolsProtocol):
-    """Bounds a request's head in size and time, drops a client that stops reading, and declines
-    an offer of HTTP/2 without losing the body that follows it."""
+    """Bounds a request's head in size and time, ignores trailers, drops a client that stops
+    reading, and declines an offer of HTTP/2 without losing the body that follows it."""
 
-    _head_bytes: int | None = None
-    """How much of an unfinished head has arrived."""
+    _in_head = _in_body = False
+    _framing_bytes = 0
+    """Those of the reads since the last that ended a head or held part of a body."""
     _head_timer: asyncio.TimerHandle | None = None
-    _in_body = _has_failed = False
     _running: RequestResponseCycle | None = None
+    _refusal: Refusal | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -73,6 +77,9 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         # uvicorn tells only the last of a client's pipelined requests, and not the one that runs.
+        self._disconnect_running()
+
+    def _disconnect_running(self) -> None:
         if self._running and not self._running.response_complete:
             self._running.disconnected = True
             self._running.message_event.set()
@@ -82,24 +89,29 @@ class Connection(HttpToolsProtocol):
         self.timeout_keep_alive_task = idle
 
     def data_received(self, data: bytes) -> None:
-        if self._has_failed:
-            return None
+        if self._refusal:
+            return
         self._unset_keepalive_if_required()
-        at_first_line = not self._in_body and (self._head_bytes is None or not self.headers)
+        at_first_line = not self._in_body and not (self._in_head and self.headers)
+        self._framing_bytes += len(data)
         try:
             self._parse(_escaped(data) if at_first_line and not data[:4096].isascii() else data)
+            if self._framing_bytes > _LONGEST_HEAD:  # a header or a trailer that does not end
+                self._refuse(_too_long())
         except httptools.HttpParserError as error:
             cause = error.__context__
-            return self._refuse(cause if isinstance(cause, Refusal) else _not_http(error))
-        if self._head_bytes is not None:
-            self._head_bytes += min(len(data), _LONGEST_HEAD // 2)
-            if self._head_bytes > 2 * _LONGEST_HEAD:
-                self._refuse(_too_long())
-            elif not self._head_timer and not self.flow.read_paused:
-                self._head_timer = self.loop.call_later(_stall_seconds(), self.transport.abort)
+            self._refuse(cause if isinstance(cause, Refusal) else _not_http(error))
+        if self._in_head:
+            if not self._head_timer and not self.flow.read_paused and not self._refusal:
+                self._head_timer = self.loop.call_later(_stall_seconds(), self._give_up_on_head)
         elif self.cycle is None or self.cycle.response_complete:
             self._close_when_idle()  # blank lines, or the rest of a body that was answered unread
-        return None
+
+    def _give_up_on_head(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
+        elif not self._refusal:
+            self.cycle.keep_alive = False  # the request before it still gets its answer
 
     def _parse(self, data: bytes) -> None:
         while True:
@@ -117,18 +129,20 @@ class Connection(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._head_bytes = 0
+        self._in_head = True
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._in_head, self._framing_bytes = False, 0
         if self._head_timer:
             self._head_timer.cancel()
             self._head_timer = None
-        if len(self.headers) > _MOST_HEADERS or len(self.url) > _LONGEST_HEAD - 1:
+        length = len(self.url) + sum(map(len, chain.from_iterable(self.headers)))
+        if len(self.headers) > _MOST_HEADERS or length >= _LONGEST_HEAD:
             raise _too_long()
         if not self.parser.should_upgrade():
             super().on_headers_complete()
             self._in_body = True
+            self.headers = []  # so that trailers do not join the request's own list
             if self.scope["method"] == "POST":
                 self.cycle.transport = self._corked
         elif self.parser.get_method() == b"CONNECT":
@@ -138,24 +152,46 @@ class Connection(HttpToolsProtocol):
         self._running = cycle
         super()._start_asgi_task(cycle, app)
 
+    def on_body(self, body: bytes) -> None:
+        self._framing_bytes = 0
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
         self._in_body = False
         if not self.parser.should_upgrade():
-            self.cycle.scope["state"]["regline.arrived"] = True
+            self.scope["state"][ARRIVED] = True
             super().on_message_complete()
 
     def _refuse(self, refusal: Refusal) -> None:
-        if self.cycle and not self.cycle.response_complete and not self._in_body:
-            # This would pass for the answer to an earlier request, so that one's is the last.
-            self.cycle.keep_alive, self._has_failed = False, True
-            return
-        reply = problem(refusal)
-        head = (
-            f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\nconnection: close\r\n"
-            f"content-type: {reply.media_type}\r\ncontent-length: {len(reply.body)}\r\n\r\n"
-        )
-        self.transport.write(head.encode() + reply.body)
-        self.transport.close()
+        """Answer a request that is not HTTP, but only after those that came before it."""
+        self._refusal = refusal
+        if self._in_body and self.cycle is self._running:
+            self._disconnect_running()
+            self._end(None if self.cycle.response_started else refusal)
+        elif self._running is None or self._running.response_complete:
+            self._end(refusal)
+        elif self._in_body:
+            self.pipeline.popleft()
+
+    def on_response_complete(self) -> None:
+        is_last = not self.pipeline
+        super().on_response_complete()
+        if self._refusal and is_last and not self.transport.is_closing():
+            self._end(self._refusal)
+
+    def _end(self, refusal: Refusal | None) -> None:
+        """Closing on unread bytes resets the connection, so the client gets a moment to read."""
+        if refusal:
+            reply = problem(refusal)
+            head = (
+                f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n"
+                f"connection: close\r\ncontent-type: {reply.media_type}\r\n"
+                f"content-length: {len(reply.body)}\r\n\r\n"
+            )
+            self.transport.write(head.encode() + reply.body)
+        self.transport.write_eof()
+        self.flow.resume_reading()
+        self.loop.call_later(_LINGER_SECONDS, self.transport.close)
 
 
 def _too_long() -> Refusal:

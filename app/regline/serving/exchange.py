@@ -23,6 +23,8 @@ from regline.serving.problems import JSON, Reply, ServiceCode, problem
 from regline.serving.service import Call
 from regline.settings import MIB
 
+ARRIVED = "regline.arrived"
+"""In a request's state once the server has all of its body, which then needs no timer."""
 _SLOWEST_UPLOAD = 16_384
 """Bytes a second. Without a floor, a byte now and then would hold memory for ever."""
 _STREAMED = MIB
@@ -124,7 +126,7 @@ class Exchange:
         limits.require_body(self.call.body_bytes, self.settings)
 
     async def _receive_body(self) -> None:
-        if "regline.arrived" in self.scope.get("state", ()):  # whole, so it needs no timer
+        if ARRIVED in self.scope.get("state", ()):
             return self._keep(await self._next_chunk())
         try:
             async with asyncio.timeout(self.settings.stall_seconds) as stall:
