@@ -8,9 +8,7 @@ import gzip
 import json
 import re
 import socket
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections import Counter
@@ -20,7 +18,6 @@ from multiprocessing import Manager
 from pathlib import Path
 
 import httpx
-import psutil
 
 from benchmarks.harness import (
     columns,
@@ -38,7 +35,7 @@ from benchmarks.harness import (
 from benchmarks.hungry import CASES, HUNGRIER, WIDE, XY, empty_partitions, partitions, rows, text
 from regline.serving.limits import AT_ONCE
 from regline.settings import Settings
-from tests.service import REGLINE, ROOT, eventually, free_port, serve
+from tests.service import REGLINE, eventually, nginx, serve
 
 SMALL = columns(20)
 SIZES = 500_000, 5_000_000
@@ -289,27 +286,6 @@ def refusals():
         with warm(command=("prlimit", f"--as={2 * 10**9}", REGLINE)) as service:
             status, reply, seconds = post(service.port, f"/v1/{path}", *request)
             row(name, status, f"{seconds:.3f}", len(reply), figure(megabytes(service, "VmHWM")))
-
-
-@contextmanager
-def nginx(first, second):
-    port = free_port()
-    site = (ROOT / "deploy" / "nginx.conf").read_text()
-    for old, new in ((":8001", first), (":8002", second), (":8080", port)):
-        site = site.replace(old, f":{new}")
-    with tempfile.TemporaryDirectory() as folder:
-        paths = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy"))
-        config = Path(folder, "nginx.conf")
-        config.write_text(
-            f"daemon off; master_process off; pid {folder}/pid; events {{}}"
-            f"http {{ access_log off; {paths} {site} }}"
-        )
-        with subprocess.Popen(["nginx", "-e", f"{folder}/log", "-c", config]) as process:
-            try:
-                eventually(lambda: psutil.Process(process.pid).net_connections())
-                yield port
-            finally:
-                process.terminate()
 
 
 def failover():

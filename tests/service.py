@@ -81,3 +81,26 @@ def serve(*arguments, command=(REGLINE,), port=None, cwd=ROOT, **settings):
                 process.wait(30)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+@contextmanager
+def nginx(first, second):
+    """The port of a proxy that runs deploy/nginx.conf in front of two ports."""
+    port = free_port()
+    site = (ROOT / "deploy" / "nginx.conf").read_text()
+    for old, new in ((":8001", first), (":8002", second), (":8080", port)):
+        site = site.replace(old, f":{new}")
+    with tempfile.TemporaryDirectory() as folder:
+        kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+        paths = "".join(f"{kind}_temp_path {folder};" for kind in kinds)
+        config = Path(folder, "nginx.conf")
+        config.write_text(
+            f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+            f"http {{ access_log off; {paths} {site} }}"
+        )
+        with subprocess.Popen(["nginx", "-e", f"{folder}/log", "-c", config]) as process:
+            try:
+                eventually(lambda: psutil.Process(process.pid).net_connections())
+                yield port
+            finally:
+                process.terminate()
