@@ -1,14 +1,47 @@
 """The `regline` command."""
 
 import argparse
+import json
+import logging
 import os
 import tempfile
+import traceback
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 import uvicorn
 
 from regline import __version__
 from regline.settings import PREFIX, BadSetting, Settings, thread_limits
+
+
+class JsonFormatter(logging.Formatter):
+    """For the lines of uvicorn and the libraries. An exception's message could hold data."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname.lower(),
+            "message": record.getMessage().strip(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = traceback.extract_tb(error.__traceback__)
+            entry["exception"] = type(error).__name__
+            entry["traceback"] = [
+                f"{each.filename}:{each.lineno} in {each.name}" for each in frames
+            ]
+        return json.dumps(entry, separators=(",", ":"))
+
+
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": f"{__name__}.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"uvicorn": {"level": "INFO"}, "regline": {"level": "INFO"}},
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -53,6 +86,7 @@ def main() -> None:
             workers=arguments.workers,
             http="regline.serving.connection:Connection",
             ws="none",
+            log_config=_LOGGING,
             access_log=False,  # uvicorn's own line holds the query, which is the user's text
             proxy_headers=False,
             server_header=False,

@@ -12,11 +12,12 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
 from regline.api import openapi, operations, routes
 from regline.estimation.errors import Refusal
 from regline.serving.helper import reuse_freed_memory
-from regline.serving.monitoring import Observed, problem_response
+from regline.serving.monitoring import PROBES, Observed, problem_response
 from regline.serving.service import Service
 from regline.settings import Settings
 
@@ -26,6 +27,10 @@ _PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 
 
 async def _page() -> FileResponse:
     return FileResponse(_STATIC / "index.html", headers={"content-security-policy": _PAGE_POLICY})
+
+
+def _is_probe(scope: Scope) -> bool:
+    return str(scope["path"]).endswith(PROBES)
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -50,7 +55,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         exception_handlers={HTTPException: problem_response, Refusal: problem_response},
-        telemetry={"tracing": False, "metrics": False, "logs": False},
+        # FastAPI's logs would hold the messages of exceptions, and so perhaps data.
+        telemetry={"metrics": False, "logs": False, "exclude": _is_probe},
     )
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
     app.add_api_route("/", _page, include_in_schema=False)

@@ -8,6 +8,7 @@ import json
 import re
 import signal
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -17,6 +18,7 @@ import polars as pl
 import psutil
 import pytest
 
+from regline import __version__
 from regline.api.schemas.samples import FitRequest
 from regline.serving.limits import AT_ONCE, Reservation
 from regline.serving.pipeline import Job, answer
@@ -364,6 +366,8 @@ def test_metrics_add_up_across_workers_and_a_dead_worker_is_replaced():
         psutil.Process(victim).kill()
         eventually(lambda: len(workers() - {victim}) == 2)
         assert metric(service, 'regline_requests_total{route="/v1/fit",status="200"}') == 30
+        assert metric(service, f'regline_info{{version="{__version__}"}}') == 1
+        assert all(map(json.loads, service.log().splitlines()))
 
 
 def test_each_request_logs_one_line_with_its_id_and_none_of_its_data():
@@ -375,15 +379,19 @@ def test_each_request_logs_one_line_with_its_id_and_none_of_its_data():
             service.client.request("PROPFIND", "/healthz", headers={"x-request-id": "trace-7"}),
         ]
         eventually(lambda: "trace-7" in service.log())
-        lines = [json.loads(line) for line in service.log().splitlines() if line.startswith("{")]
-        assert [(line["request_id"], line["status"]) for line in lines[1:]] == [
+        everything = map(json.loads, service.log().splitlines())  # the start-up lines too
+        lines = [line for line in everything if "route" in line]  # and no probe among them
+        assert [(line["request_id"], line["status"]) for line in lines] == [
             (reply.headers["x-request-id"], reply.status_code) for reply in replies
         ]
-        assert [line["code"] for line in lines[1:]] == [
+        assert [line["code"] for line in lines] == [
             None,
             "unreadable_table",
             "not_found",
             "method_not_allowed",
+        ]
+        assert [(line["body_bytes"], line["reply_bytes"]) for line in lines] == [
+            (len(reply.request.content), len(reply.content)) for reply in replies
         ]
         assert "secret" not in (service.log() + service.client.get("/metrics").text).lower()
         assert "Glyph" not in service.log()
@@ -404,6 +412,52 @@ def test_tokens_are_checked_before_the_body_is_read():
             client.sendall(b"POST /v1/fit HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n")
             assert client.recv(100).startswith(b"HTTP/1.1 401")
         assert service.client.get("/healthz").status_code == 200
+        assert [line["key"] for line in logged(service, "/v1/fit")][:4] == [2, 1, None, None]
+
+
+def test_the_metrics_give_the_wait_the_reserved_bytes_and_the_version():
+    with serve(helpers=1) as service:
+        helper = frozen_helper(service)
+        with (
+            begin(service, "/v1/fit", PADDED) as first,
+            begin(service, "/v1/fit", PADDED) as second,
+        ):
+            wait_for_heavy(service, 2)
+            assert metric(service, "regline_reserved_bytes") == 5 * len(PADDED)
+            time.sleep(0.1)
+            helper.resume()
+            assert [first.getresponse().status, second.getresponse().status] == [200, 200]
+        assert metric(service, "regline_reserved_bytes") == 0
+        assert metric(service, "regline_queue_wait_seconds_count") == 2
+        assert metric(service, "regline_queue_wait_seconds_sum") >= 0.1
+        assert metric(service, f'regline_info{{version="{__version__}"}}') == 1
+
+
+TRACED = """
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+from regline.cli import main
+
+exporter = export.ConsoleSpanExporter(formatter=lambda span: span.to_json(indent=None) + "\\n")
+trace.set_tracer_provider(provider := TracerProvider())
+provider.add_span_processor(export.SimpleSpanProcessor(exporter))
+main()
+"""
+
+
+def test_a_request_is_a_span_in_its_callers_trace_with_none_of_its_data():
+    parent = {"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"}
+    with serve(command=(sys.executable, "-c", TRACED), access_log=False) as service:
+        file = "secret,y\n1,2\n2,3\n"
+        reply = service.client.post("/v1/fit/csv?x=secret&y=y", content=file, headers=parent)
+        service.client.post("/v1/fit", json={"secret": 1})
+        service.client.get("/secret")
+        eventually(lambda: service.log().count("span_id") == 3)
+        assert "secret" not in service.log()
+        span = next(json.loads(line) for line in service.log().splitlines() if "span_id" in line)
+    assert (span["context"]["trace_id"], span["parent_id"]) == ("0x" + "a" * 32, "0x" + "b" * 16)
+    assert span["name"] == "POST /v1/fit/csv"
+    assert span["attributes"]["regline.request_id"] == reply.headers["x-request-id"]
 
 
 def test_cors_is_off_unless_configured(service):

@@ -26,7 +26,6 @@ from typing import IO
 
 from regline.formats.json.encoding import encode_in_pieces
 from regline.serving.limits import NeedsMore, Reservation
-from regline.serving.metrics import HELPER_RESTARTS
 from regline.serving.pipeline import Job, answer
 from regline.serving.problems import JSON, Reply
 from regline.settings import MIB, Settings, thread_limits
@@ -114,14 +113,14 @@ class HelperDied(Exception):
 
 
 class Helper:
-    def __init__(self, settings: Settings, handlers: str) -> None:
-        self._settings, self._handlers = settings, handlers
+    def __init__(self, settings: Settings, handlers: str, on_restart: Callable[[], None]) -> None:
+        self._settings, self._handlers, self._on_restart = settings, handlers, on_restart
         self._process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> asyncio.subprocess.Process:
         if self._process is None or self._process.returncode is not None:
             if self._process:
-                HELPER_RESTARTS.inc()
+                self._on_restart()
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-c", _COMMAND, self._handlers, *sys.path),
                 stdin=asyncio.subprocess.PIPE,

@@ -7,21 +7,32 @@ from functools import cache
 import prometheus_client as prometheus
 from prometheus_client import multiprocess
 
+from regline import __version__
+
 MEDIA_TYPE = prometheus.CONTENT_TYPE_LATEST
+_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30)
 
 _REQUESTS = prometheus.Counter("regline_requests", "Requests answered.", ["route", "status"])
 _SECONDS = prometheus.Histogram(
     "regline_request_duration_seconds",
     "From a request's head to the end of its reply.",
     ["route"],
-    buckets=(0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30),
+    buckets=_BUCKETS,
 )
 HEAVY_REQUESTS = prometheus.Gauge(
     "regline_heavy_requests", "Heavy requests running or queued.", multiprocess_mode="livesum"
 )
+QUEUE_SECONDS = prometheus.Histogram(
+    "regline_queue_wait_seconds", "Each wait for a helper and for memory.", buckets=_BUCKETS
+)
+RESERVED_BYTES = prometheus.Gauge(
+    "regline_reserved_bytes", "Reserved by running heavy requests.", multiprocess_mode="livesum"
+)
 HELPER_RESTARTS = prometheus.Counter(
     "regline_helper_restarts", "Helpers started in place of one that died or was stopped."
 )
+_INFO = prometheus.Gauge("regline_info", "Always 1.", ["version"], multiprocess_mode="max")
+_INFO.labels(__version__).set(1)
 
 
 @cache
@@ -36,7 +47,7 @@ def count_request(route: str, status: int, seconds: float) -> None:
 
 
 def _forget_dead_workers(directory: str) -> None:
-    """A worker that died took its queue with it, but left its share of the gauge behind."""
+    """A worker that died took its queue with it, but left its part of the gauges behind."""
     for pid in map(int, re.findall(r"gauge_livesum_(\d+)", " ".join(os.listdir(directory)))):
         try:
             os.kill(pid, 0)

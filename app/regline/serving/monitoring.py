@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable
 from datetime import UTC, datetime
 
+from opentelemetry import trace
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -21,6 +22,7 @@ from regline.serving.problems import Reply, ServiceCode, internal_error, problem
 from regline.serving.service import Call, Service
 
 _CLIENT_LEFT = 499
+PROBES = ("/healthz", "/readyz")
 _SAFE_ID = re.compile(rb"[\w.:-]{1,64}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 
@@ -30,6 +32,12 @@ def _request_id(scope: Scope) -> str:
         if name == b"x-request-id" and _SAFE_ID.fullmatch(value):
             return str(value, "ascii")
     return f"{random.getrandbits(64):016x}"
+
+
+def _redact_span(request_id: str) -> None:
+    """FastAPI's span holds the URL, which is the caller's text. Its `http.route` stays."""
+    hidden = dict.fromkeys(("url.path", "url.query"), "REDACTED")
+    trace.get_current_span().set_attributes({**hidden, "regline.request_id": request_id})
 
 
 def _as_response(reply: Reply, scope: Scope) -> Response:
@@ -65,6 +73,8 @@ class Observed:
         call = scope["regline.call"] = Call(self.service, _request_id(scope))
         if self.prefix and not scope.get("root_path"):  # the server or a mount knows better
             self._add_prefix(scope)
+        if "fastapi.telemetry" in scope:
+            _redact_span(call.request_id)
 
         def send_and_note(message: Message) -> Awaitable[None]:
             nonlocal status, reply_bytes, whole
@@ -102,7 +112,7 @@ class Observed:
         # The route's own pattern, never the path that was asked for: labels stay bounded.
         route = getattr(scope.get("route"), "path", "other")
         count_request(route, status, seconds)
-        if self.service.settings.access_log:
+        if self.service.settings.access_log and not (status == 200 and route in PROBES):
             call = Call.of(scope)
             entry = {
                 "time": datetime.now(UTC),

@@ -56,7 +56,8 @@ class Pool:
         self._claims: set[Claim] = set()
         self._waiting: list[Claim] = []
         self._running: set[Claim] = set()
-        self._helpers = [Helper(settings, handlers) for _ in range(settings.helpers + 1)]
+        count, on_restart = settings.helpers + 1, metrics.HELPER_RESTARTS.inc
+        self._helpers = [Helper(settings, handlers, on_restart) for _ in range(count)]
         # A stack, so that a further helper starts only when all the others are needed at once.
         self._idle = list(self._helpers)
 
@@ -118,6 +119,7 @@ class Pool:
             return False
         claim.needed = needed
         self._running.add(claim)
+        self._publish()
         return True
 
     def _admit(self) -> None:
@@ -131,14 +133,19 @@ class Pool:
                 claim.admitted.set()
             else:
                 passing = True
+        self._publish()
+
+    def _publish(self) -> None:
+        metrics.RESERVED_BYTES.set(sum(claim.needed for claim in self._running))
 
     async def _wait_for_admission(self, claim: Claim) -> None:
         claim.admitted.clear()
         insort(self._waiting, claim, key=attrgetter("arrived"))
         self._admit()
         try:
-            async with asyncio.timeout(self._settings.queue_seconds):
-                await claim.admitted.wait()
+            with metrics.QUEUE_SECONDS.time():
+                async with asyncio.timeout(self._settings.queue_seconds):
+                    await claim.admitted.wait()
         except TimeoutError:
             raise _overloaded() from None
         finally:
