@@ -1,11 +1,12 @@
 """Heavy and careless callers, on loopback and bounded. Needs Linux, nginx and wrk.
 
 python -m benchmarks.stress [neighbours] [memory] [hungriest[:word[:rows]]]
-[queues[:word]] [crowds] [refusals] [careless] [failover] [soak]
+[queues[:word]] [crowds] [refusals] [container] [careless] [failover] [soak]
 """
 
 import gzip
 import json
+import random
 import re
 import socket
 import sys
@@ -34,8 +35,8 @@ from benchmarks.harness import (
 )
 from benchmarks.hungry import CASES, HUNGRIER, WIDE, XY, empty_partitions, partitions, rows, text
 from regline.serving.limits import AT_ONCE
-from regline.settings import Settings
-from tests.service import REGLINE, eventually, nginx, serve
+from regline.settings import MIB, Settings
+from tests.service import REGLINE, contained, eventually, nginx, serve
 
 SMALL = columns(20)
 SIZES = 500_000, 5_000_000
@@ -66,9 +67,9 @@ def warm(access_log=False, **options):
 
 
 @contextmanager
-def meanwhile(action, threads=1):
-    """Repeat an action, for at most two minutes, and collect what it returns."""
-    found, done, deadline = [], threading.Event(), time.monotonic() + 120
+def meanwhile(action, threads=1, seconds=120):
+    """Repeat an action, for at most so many seconds, and collect what it returns."""
+    found, done, deadline = [], threading.Event(), time.monotonic() + seconds
 
     def repeat():
         while not done.wait(0.002) and time.monotonic() < deadline:
@@ -238,6 +239,27 @@ def crowds():
                 row(name, f"{n:,}", *most, ", ".join(wait for _, wait in fewer))
 
 
+def mixed_load(memory, cases, sizes):
+    """The answers to six callers, and the peak in megabytes, where a container allows `memory`."""
+    requests = [(path, make(n)) for path, make in cases for n in sizes]
+    random.Random(0).shuffle(requests)
+    with (
+        contained(memory, access_log=False) as service,
+        meanwhile(lambda: megabytes(service), seconds=600) as held,
+        ThreadPoolExecutor(6) as pool,
+    ):
+        statuses = Counter(pool.map(lambda each: post(service.port, *each)[0], requests))
+    return statuses, max(held)
+
+
+def container():
+    heading("container, MB", "answers to every hungry request at three sizes", "peak, MB")
+    for mebibytes, most in ((512, 400_000), (1024, 1_000_000), (2048, 1_500_000)):
+        cases, sizes = (CASES | HUNGRIER).values(), (2000, most // 4, most)
+        statuses, peak = mixed_load(mebibytes * MIB, cases, sizes)
+        row(figure(mebibytes * MIB / 1e6), dict(statuses), figure(peak))
+
+
 def careless():
     """How long clients that stall or leave hold anything."""
     body = columns(2_000_000)
@@ -332,7 +354,8 @@ def soak():
 
 
 if __name__ == "__main__":
-    every = neighbours, memory, hungriest, queues, crowds, refusals, careless, failover, soak
+    every = neighbours, memory, hungriest, queues, crowds, refusals
+    every += container, careless, failover, soak
     parts = {part.__name__: part for part in every}
     for argument in sys.argv[1:] or parts:
         name, *only = argument.split(":")

@@ -104,3 +104,16 @@ def nginx(first, second):
                 yield port
             finally:
                 process.terminate()
+
+
+@contextmanager
+def contained(memory, **settings):
+    """A service that finds a container's limit on memory. Nothing holds it to that limit."""
+    with tempfile.TemporaryDirectory() as cgroup:
+        Path(cgroup, "memory.max").write_text(f"{memory}\n")
+        start = (
+            "import pathlib; from regline import cli, settings; "
+            f"settings._CGROUP = pathlib.Path({cgroup!r}); cli.main()"
+        )
+        with serve(command=(sys.executable, "-c", start), **settings) as service:
+            yield service

@@ -28,9 +28,7 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.extract_tb(error.__traceback__)
             entry["exception"] = type(error).__name__
-            entry["traceback"] = [
-                f"{each.filename}:{each.lineno} in {each.name}" for each in frames
-            ]
+            entry["traceback"] = [f"{at.filename}:{at.lineno} in {at.name}" for at in frames]
         return json.dumps(entry, separators=(",", ":"))
 
 
@@ -73,6 +71,7 @@ def main() -> None:
     # Workers are new processes, so the environment is how they hear of all this.
     if arguments.no_access_log:
         os.environ[PREFIX + "ACCESS_LOG"] = "false"
+    os.environ["WEB_CONCURRENCY"] = str(arguments.workers)
     os.environ.update(thread_limits(arguments.workers) | os.environ)
     with ExitStack() as cleanup:
         if arguments.workers > 1:

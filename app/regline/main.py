@@ -1,6 +1,7 @@
 """The application: routes and middleware put together."""
 
 import gc
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -16,10 +17,10 @@ from starlette.types import Scope
 
 from regline.api import openapi, operations, routes
 from regline.estimation.errors import Refusal
-from regline.serving.helper import reuse_freed_memory
+from regline.serving.allocator import reuse_freed_memory
 from regline.serving.monitoring import PROBES, Observed, problem_response
 from regline.serving.service import Service
-from regline.settings import Settings
+from regline.settings import Settings, memory_limit
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
@@ -33,6 +34,11 @@ def _is_probe(scope: Scope) -> bool:
     return str(scope["path"]).endswith(PROBES)
 
 
+def _log_limits(settings: Settings) -> None:
+    limits = settings.model_dump(exclude={"api_keys"}) | {"container_bytes": memory_limit()}
+    logging.getLogger("regline").info("Settings", extra={"fields": limits})
+
+
 def create_app(settings: Settings | None = None) -> FastAPI:
     """The service, for any ASGI server, or to mount in another application."""
     settings = settings or Settings.from_environment()
@@ -41,7 +47,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         """What is only right where the process is the service's own."""
-        reuse_freed_memory()
+        _log_limits(settings)
+        reuse_freed_memory(settings)
         gc.freeze()  # or each full collection would walk all that was imported, for 50 ms
         await service.pool.warm_up()
         yield

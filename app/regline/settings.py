@@ -23,7 +23,12 @@ MIB = 1 << 20
 
 _A_KEY = re.compile(r"(API|AUTH|ACCESS)?_?KEYS?|API_?TOKENS?|TOKENS")
 _CGROUP = Path("/sys/fs/cgroup")
+_MEMORY_FILES = ("memory.max", "memory/memory.limit_in_bytes")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kKMGT])(i?))?B?\s*")
+_IDLE_WORKER, _IDLE_HELPER, _SUPERVISOR = 160 * MIB, 180 * MIB, 64 * MIB
+"""What each process takes between requests, with every library loaded."""
+_LEAST_FOR_REQUESTS = 64 * MIB
 
 
 def _split(value: str | list[str]) -> list[str]:
@@ -34,7 +39,17 @@ def _split(value: str | list[str]) -> list[str]:
     return stripped
 
 
+def _in_bytes(value: object) -> object:
+    """pydantic's ByteSize would take 1,000,000 for one byte."""
+    if not (isinstance(value, str) and (size := _SIZE.fullmatch(value))):
+        return value
+    number, prefix, binary = size.groups()
+    power = "KMGT".index(prefix.upper()) + 1 if prefix else 0
+    return int(float(number) * (1024 if binary else 1000) ** power)
+
+
 CommaSeparated = Annotated[list[str], BeforeValidator(_split)]
+Bytes = Annotated[PositiveInt, BeforeValidator(_in_bytes)]
 
 
 class BadSetting(ValueError):
@@ -44,15 +59,16 @@ class BadSetting(ValueError):
 class Settings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
     """docs/operations.md describes each of these."""
 
-    max_body_bytes: PositiveInt = 256 * MIB
+    max_body_bytes: Bytes = 256 * MIB
     max_rows: Annotated[int, Field(gt=0, le=16_000_000)] = 5_000_000
     max_groups: PositiveInt = 100_000
     max_label_length: PositiveInt = 256
     max_work: PositiveInt = 1_000_000_000
 
     helpers: PositiveInt = 2
-    max_held_bytes: PositiveInt = 512 * MIB
-    max_working_bytes: PositiveInt = 2560 * MIB
+    spare_helper: bool = True
+    max_held_bytes: Bytes = 512 * MIB
+    max_working_bytes: Bytes = 2560 * MIB
     queue_seconds: PositiveFloat = 30
     stall_seconds: PositiveFloat = 10
     lame_duck_seconds: NonNegativeInt = 0
@@ -76,7 +92,27 @@ class Settings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True
             faults += [f"{variables[str(e['loc'][0])]}: {e['msg']}" for e in invalid.errors()]
         if faults:
             raise BadSetting("; ".join(faults))
-        return settings
+        if (limit := memory_limit()) is None:
+            return settings
+        workers = max(int(os.environ.get("WEB_CONCURRENCY") or 1), 1)
+        return settings.within((limit - _SUPERVISOR * (workers > 1)) // workers)
+
+    def within(self, memory: int) -> Self:
+        """With the defaults lowered to fit a worker and its helpers into so many bytes."""
+
+        def with_defaults(settings: Self, **defaults: int) -> Self:
+            unset = defaults.keys() - self.model_fields_set
+            return settings.model_copy(update={name: defaults[name] for name in unset})
+
+        # Idle helpers may take two fifths of the memory, and there is always one.
+        affordable = 2 * memory // 5 // _IDLE_HELPER
+        few = with_defaults(self, helpers=1 + (affordable > 2), spare_helper=affordable > 1)
+        idle = _IDLE_WORKER + _IDLE_HELPER * (few.helpers + few.spare_helper)
+        usual = Settings()
+        room = max(memory - idle, _LEAST_FOR_REQUESTS)
+        part = min(room / (usual.max_held_bytes + usual.max_working_bytes), 1)
+        sizes = ("max_body_bytes", "max_held_bytes", "max_working_bytes")
+        return with_defaults(few, **{name: int(part * getattr(usual, name)) for name in sizes})
 
 
 def _near_misses(variables: list[str]) -> list[str]:
@@ -93,6 +129,15 @@ def _near_misses(variables: list[str]) -> list[str]:
     return faults
 
 
+def memory_limit() -> int | None:
+    """That of this process's container, in bytes."""
+    for file in _MEMORY_FILES:
+        with suppress(OSError, ValueError):  # no such file, or no limit
+            if (limit := int((_CGROUP / file).read_text())) < 1 << 60:  # version 1's "no limit"
+                return limit
+    return None
+
+
 def usable_processors() -> int:
     """Those that this process may run on, within its container's quota."""
     count = (
@@ -106,8 +151,8 @@ def usable_processors() -> int:
 
 
 def thread_limits(workers: int = 1) -> dict[str, str]:
-    """The environment that keeps libraries to a process's share of the processors."""
-    share = min(max(usable_processors() // workers, 1), 4)
+    """The environment that keeps libraries to a process's part of the processors."""
+    threads = min(max(usable_processors() // workers, 1), 4)
     # Processes use the cores, and the threads of BLAS would only fight them.
     blas = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-    return dict.fromkeys(blas, "1") | {"POLARS_MAX_THREADS": str(share)}
+    return dict.fromkeys(blas, "1") | {"POLARS_MAX_THREADS": str(threads)}

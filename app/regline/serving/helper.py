@@ -1,17 +1,16 @@
 """A process that answers heavy requests, one at a time, and the worker's handle on it.
 
 A thread would not do: every JSON parser holds the GIL, and would stall the small requests.
-The two exchange frames, each a length and that many bytes. The worker sends the job and the body.
-Whenever the helper needs more memory it sends the amount, and hears whether it has it. Then it
-sends a `Reply` with no body, or `NeedsMore`; the pieces of the body; and an empty frame.
+The two exchange frames, each a length and that many bytes. The worker first sends its settings,
+and then each job and its body. Whenever the helper needs more memory it sends the amount, and hears
+whether it has it. Then it sends a `Reply` with no body, or `NeedsMore`; the pieces of the body; and
+an empty frame.
 """
 
 import asyncio
-import ctypes
 import gc
 import os
 import pickle
-import platform
 import signal
 import struct
 import sys
@@ -25,6 +24,7 @@ from itertools import chain
 from typing import IO
 
 from regline.formats.json.encoding import encode_in_pieces
+from regline.serving import allocator
 from regline.serving.limits import NeedsMore, Reservation
 from regline.serving.pipeline import Job, answer
 from regline.serving.problems import JSON, Reply
@@ -32,16 +32,6 @@ from regline.settings import MIB, Settings, thread_limits
 
 _LENGTH = struct.Struct("Q")
 _COMMAND = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
-_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def reuse_freed_memory() -> None:
-    """Have glibc keep up to 64 MiB, or page faults would take half the time of a large fit."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 * MIB)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 * MIB)
 
 
 def _frame(content: bytes) -> tuple[bytes, bytes]:
@@ -64,7 +54,9 @@ def _evened(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield pending
 
 
-def _answer_one(source: IO[bytes], sink: IO[bytes]) -> None:
+def _answer_one(source: IO[bytes], sink: IO[bytes], settings: Settings) -> int:
+    """Returns the bytes that the request reserved."""
+
     def send(message: object, pieces: Iterable[bytes] = ()) -> None:
         for content in chain([pickle.dumps(message)], pieces):
             sink.writelines(_frame(content))
@@ -74,14 +66,18 @@ def _answer_one(source: IO[bytes], sink: IO[bytes]) -> None:
         send(needed)
         return bool(_read(source))
 
-    job, settings, granted = pickle.loads(_read(source))
+    job, granted = pickle.loads(_read(source))
+    reservation = Reservation(settings, job.route, granted, ask)
     try:
-        result = answer(job, _read(source), Reservation(settings, job.route, granted, ask))
+        result = answer(job, _read(source), reservation)
     except NeedsMore as more:
-        return send(more, [b""])
+        send(more, [b""])
+        return reservation.granted
     if isinstance(result, Reply):
-        return send(replace(result, body=b""), chain(_evened([result.body]), [b""]))
-    return send(Reply(JSON), chain(_evened(encode_in_pieces(result)), [b""]))
+        send(replace(result, body=b""), chain(_evened([result.body]), [b""]))
+    else:
+        send(Reply(JSON), chain(_evened(encode_in_pieces(result)), [b""]))
+    return reservation.granted
 
 
 def _exit_without(worker: int) -> None:
@@ -99,13 +95,15 @@ def main(handlers: str) -> None:
     sink = sys.stdout.buffer
     sys.stdout = sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    reuse_freed_memory()
     import_module(handlers)
     gc.disable()  # collecting while millions of lists are being made costs more than making them
     with suppress(BrokenPipeError, struct.error):  # the pipe closed
+        settings = pickle.loads(_read(sys.stdin.buffer))
+        allocator.reuse_freed_memory(settings)
         while True:
-            _answer_one(sys.stdin.buffer, sink)
+            reserved = _answer_one(sys.stdin.buffer, sink, settings)
             gc.collect(0)
+            allocator.return_freed_memory(reserved, settings)
 
 
 class HelperDied(Exception):
@@ -125,9 +123,11 @@ class Helper:
                 *(sys.executable, "-c", _COMMAND, self._handlers, *sys.path),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                env=_HUGE_PAGES | thread_limits() | os.environ,
+                env=allocator.HUGE_PAGES | thread_limits() | os.environ,
                 limit=MIB,
             )
+            assert self._process.stdin
+            self._process.stdin.writelines(_frame(pickle.dumps(self._settings)))
         return self._process
 
     async def stop(self) -> None:
@@ -154,7 +154,7 @@ class Helper:
             return await source.readexactly(*_LENGTH.unpack(await source.readexactly(_LENGTH.size)))
 
         try:
-            head = _frame(pickle.dumps((job, self._settings, granted)))
+            head = _frame(pickle.dumps((job, granted)))
             sink.writelines([*head, _LENGTH.pack(sum(map(len, chunks)))])
             for chunk in chunks:
                 sink.write(chunk)

@@ -151,17 +151,17 @@ class Reservation:
         ask: Callable[[int], bool] | None = None,
     ) -> None:
         self.settings, self._needs = settings, NEEDS.get(route, _ANY_OTHER_ROUTE)
-        self._granted, self._ask = min(granted, settings.max_working_bytes), ask
+        self.granted, self._ask = min(granted, settings.max_working_bytes), ask
         self._body = self._step = 0
 
     def _reserve(self, step: int) -> None:
         """For a step that starts once the last one's memory is free again."""
         self._step = step
-        if (needed := self._needs.base + step) > self._granted:
+        if (needed := self._needs.base + step) > self.granted:
             _require_memory(needed, self.settings)
             if not (self._ask and self._ask(needed)):
                 raise NeedsMore(needed)
-            self._granted = needed
+            self.granted = needed
 
     def for_body(self, size: int) -> None:
         """To hold it, and to change its encoding."""
