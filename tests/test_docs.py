@@ -52,7 +52,8 @@ def test_commands_print_what_the_page_shows(service, tmp_path, name):
         )
 
 
-def test_the_python_example():
+def test_the_python_example(monkeypatch):
+    monkeypatch.chdir(ROOT)
     results = doctest.testfile(str(PAGES["python.md"]), module_relative=False, encoding="utf-8")
     assert results.attempted
     assert not results.failed

@@ -85,7 +85,7 @@ def test_explosive_errors_and_gaps_are_refused():
     with pytest.raises(Refusal, match="not a stationary"):
         fit_ar1(Sample(range(60), 1.1 ** np.arange(60)), Options())
     with pytest.raises(Refusal, match="cannot skip"):
-        fit_ar1(Sample([1, 2, 3, 4], [1, np.nan, 2, 5], drop_missing=True), Options())
+        fit_ar1(Sample([1, 2, 3, 4], [1, np.nan, 2, 5], missing="drop"), Options())
 
 
 def test_running_out_of_rounds_is_said(monkeypatch):

@@ -57,7 +57,7 @@ def test_an_exact_curve_or_a_lone_stray_is_suspect_without_a_test_on_noise():
     x = np.arange(10) / 10
     curve = diagnose(Sample(x, x * x))
     assert (curve.tests.reset, verdicts(curve)[0]) == (None, "suspect")
-    stray = diagnose(Sample([np.nan, *x], [0, *np.where(x == 0.3, 5, 3 * x)], drop_missing=True))
+    stray = diagnose(Sample([np.nan, *x], [0, *np.where(x == 0.3, 5, 3 * x)], missing="drop"))
     assert (stray.tests.outlier, verdicts(stray)[2]) == (None, "suspect")
     assert stray.assumptions.no_large_outliers.rows == [4]
 

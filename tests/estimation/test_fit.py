@@ -192,7 +192,7 @@ def test_an_intercept_whose_scores_vanish_has_no_standard_error():
 
 def test_left_out_rows_keep_their_places():
     x, y = [9, np.nan, 1, 1, 1, 5], [1, 2, 3, 4, 6, 9]
-    result = fit(Sample(x, y, [0, 1, 1, 1, 1, 1], drop_missing=True))
+    result = fit(Sample(x, y, [0, 1, 1, 1, 1, 1], missing="drop"))
     assert (result.n, result.n_dropped) == (4, 1)
     assert {w.code: w.rows for w in result.warnings} == {"leverage_one": [5], "rows_dropped": [1]}
     assert list(result.predicted) == close([41 / 3, np.nan, 13 / 3, 13 / 3, 13 / 3, 9], 1e-15)

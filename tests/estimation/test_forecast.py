@@ -217,11 +217,11 @@ def test_each_group_is_forecast_alone_and_has_its_own_past_and_error():
     x, y = np.r_[X, X[:30], 70, 71], np.r_[WALK, -WALK[:30], 1, 2]
     y[65] = np.nan
     labels = Labels.of(["long"] * 60 + ["short"] * 30 + ["new"] * 2)
-    sample = Sample(x, y, drop_missing=True)
+    sample = Sample(x, y, missing="drop")
     long, short, new = forecast(sample, labels, at=[40, 60]).series
     np.testing.assert_array_equal(band(long), np.c_[[np.nan] * 3, band(one(at=[60]))])
     assert warned(long) == {"before_last_reading": [0]}
-    alone = one(x[60:90], y[60:90], {"drop_missing": True}, at=[40, 60])
+    alone = one(x[60:90], y[60:90], {"missing": "drop"}, at=[40, 60])
     np.testing.assert_array_equal(band(short), band(alone))
     assert (short.key, short.n, short.n_dropped) == ("short", 29, 1)
     assert warned(short) == {"rows_dropped": [65]}

@@ -104,7 +104,7 @@ def test_with_weights(seed):
 def test_with_missing_values(drop, seed):
     rng, labels, x, y = small_groups(seed)
     y[rng.integers(len(y), size=5)] = np.nan
-    assert_each_is_its_own_fit(labels, Options(), x, y, drop_missing=drop)
+    assert_each_is_its_own_fit(labels, Options(), x, y, missing="drop" if drop else "error")
 
 
 @few

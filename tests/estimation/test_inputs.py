@@ -19,7 +19,7 @@ MODEL = fit(Sample(X, Y)).model
         (lambda: fit(Sample(DATES, Y)), ("x", 1)),
         (lambda: fit(Sample(np.ma.masked_equal(X, 3), Y)), ("x", 2)),
         (lambda: Sample(X, DATES), ("y",)),
-        (lambda: Sample(list(DATES), Y), ("x",)),
+        (lambda: fit(Sample(list(DATES), Y)), ("x", 1)),
         (lambda: Sample(DATES - DATES[0], Y), ("x",)),
         (lambda: Sample(["1", "2", "3", "4"], Y), ("x",)),
         (lambda: Sample(np.add(X, 1j), Y), ("x",)),

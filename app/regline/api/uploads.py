@@ -5,13 +5,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from regline.api.schemas.fields import Missing
 from regline.api.schemas.files import FitCsvQuery, ReadingQuery, SampleCsvQuery, TableQuery
 from regline.api.schemas.samples import options_of
 from regline.estimation.axis import microseconds
 from regline.estimation.errors import Refusal, invalid
 from regline.estimation.options import Options
-from regline.estimation.sample import Labels, Sample
+from regline.estimation.sample import Labels, Missing, Sample
 from regline.formats.tables.reading import Table
 from regline.serving.limits import Size, require_short
 from regline.serving.pipeline import Upload
@@ -52,7 +51,7 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
                 table.y,
                 table.weights,
                 clusters=table.clusters,
-                drop_missing=table.drop_missing,
+                missing=Missing.DROP if table.drop_missing else Missing.ERROR,
                 time_unit=table.time_unit,
                 **names,  # type: ignore[arg-type]
                 **query.measures(),  # type: ignore[arg-type]

@@ -13,12 +13,16 @@ from regline.estimation.methods.deming import fit_deming
 from regline.estimation.methods.fit import fit
 from regline.estimation.methods.groups import fit_groups
 from regline.estimation.methods.prediction import predict
+from regline.estimation.model import Model
 from regline.estimation.options import Options
 from regline.estimation.resampling.bootstrap import bootstrap
+from regline.estimation.results import Fit
 from regline.estimation.sample import Labels, Sample
 
 __all__ = [
+    "Fit",
     "Labels",
+    "Model",
     "Options",
     "Refusal",
     "Sample",

@@ -1,10 +1,11 @@
 """Checks of what a caller passes in, whether over HTTP or from Python."""
 
-from collections.abc import Sized
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence, Sized
+from datetime import UTC, date, datetime
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from regline.estimation.core.arithmetic import Array, Flags, Indices, Instants
 from regline.estimation.errors import MAX_PLACES_NAMED, ErrorCode, Refusal, invalid
@@ -15,6 +16,7 @@ SMALLEST, LARGEST = 1e-60, 1e60
 RANGE = "Magnitudes from 1e-60 to 1e60 are answered. Change the units of {}."
 NO_LOG = "A value that is not positive has no logarithm. Leave it out, or drop {}_transform."
 
+Column: TypeAlias = ArrayLike | Sequence[object]
 _Choice = TypeVar("_Choice", bound=Choice)
 
 
@@ -65,23 +67,66 @@ def require_count(name: str, value: object, least: int) -> None:
         raise invalid(name, f"{name} must be a whole number, {least} or more.")
 
 
-def as_numbers(name: str, values: ArrayLike) -> Array:
-    """A list of real numbers, with NaN for None or a masked value."""
+def is_missing(value: object) -> bool:
+    """None, or a library's mark for a gap. Those differ from themselves, or refuse to say."""
     try:
-        array = np.asanyarray(values)
-        if array.ndim == 1 and array.dtype.kind in "fiuO":
+        return value is None or bool(value != value)
+    except TypeError:
+        return True
+
+
+def _in_utc(time: object) -> np.datetime64:
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time)
+    if is_missing(time):
+        return np.datetime64("NaT", "us")
+    if isinstance(time, datetime) and time.tzinfo:
+        time = time.astimezone(UTC).replace(tzinfo=None)
+    if not isinstance(time, date | np.datetime64):
+        raise TypeError
+    return time if isinstance(time, np.datetime64) else np.datetime64(time, "us")
+
+
+def _has_time_type(values: Column) -> bool:
+    """pandas hands over times with a zone as objects, unless it is asked for numpy's times."""
+    return getattr(getattr(values, "dtype", None), "kind", None) == "M"
+
+
+def as_column(name: str, values: Column) -> NDArray[np.generic]:
+    """A list or a column of numpy, pandas or polars, as doubles or as times in UTC.
+
+    A missing value becomes NaN or NaT.
+    """
+    try:
+        array = np.asanyarray(values, "datetime64[us]" if _has_time_type(values) else None)
+        if array.ndim == 1 and array.dtype.kind == "M":
+            return array
+        if array.ndim == 1 and array.dtype.kind == "O":
+            if any(isinstance(value, date) for value in array):
+                return np.array(list(map(_in_utc, array)))
+            array = np.array([None if is_missing(value) else value for value in array], np.float64)
+        if array.ndim == 1 and array.dtype.kind in "fiub":
             doubles = array.astype(np.float64, copy=False)
             return doubles.filled(np.nan) if hasattr(doubles, "filled") else doubles
     except (TypeError, ValueError, OverflowError):
         pass
-    raise invalid(name, f"{name} must be a flat list of real numbers.")
+    raise invalid(name, f"{name} must be a flat list of real numbers or of times, and not of text.")
 
 
-def as_instants(name: str, values: ArrayLike) -> Instants:
-    instants = np.asarray(values)
-    if instants.ndim != 1 or instants.dtype.kind != "M":
-        raise invalid(name, f"{name} must be a flat array of numpy.datetime64.")
-    return instants
+def as_numbers(name: str, values: Column) -> Array:
+    if (column := as_column(name, values)).dtype.kind == "M":
+        raise invalid(name, f"{name} must be numbers, and not times.")
+    return np.asarray(column, np.float64)
+
+
+def as_instants(name: str, values: Column) -> Instants:
+    """Times, or texts in RFC 3339."""
+    if _has_time_type(values):
+        return np.asarray(as_column(name, values), "datetime64[us]")
+    try:
+        return np.array(list(map(_in_utc, np.asarray(values))), "datetime64[us]")
+    except (TypeError, ValueError):
+        raise invalid(name, f"{name} must be a flat list of times.") from None
 
 
 def as_choice(name: str, kind: type[_Choice], value: str) -> _Choice:

@@ -1,20 +1,20 @@
 """The fitted line as users store it. Its fields are a promise: a change needs a new version."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit, Transform
 from regline.estimation.core.adjustment import Adjustment, slope_distribution
-from regline.estimation.core.arithmetic import NAN, Array, Q, exact_gap, two_sum
+from regline.estimation.core.arithmetic import Array, Q, exact_gap, two_sum
 from regline.estimation.core.band import Band
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.scatter import Scatter
-from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.inputs import LARGEST
 from regline.estimation.records import Maybe, Record
 from regline.estimation.sample import MAX_VARIANCE_POWER
+from regline.estimation.stored import Stored
 
 VERSION = 3
 ADDED_IN_VERSION = {
@@ -74,6 +74,46 @@ class Model(Record):
     scatter: Scatter | None = None
     """How the errors' standard deviation varies with x; null where it is `ser` everywhere."""
 
+    @classmethod
+    def from_dict(cls, value: object) -> "Model":
+        """Open a stored model of any version, or refuse one that no fit gives."""
+        stored = Stored(value, "model")
+        if not 1 <= (version := stored.whole("version")) <= VERSION:
+            raise stored.refusal("version", f"is not 1 to {VERSION}, which this release reads")
+        # An older version lacks the later fields, and null says what it meant.
+        for since, names in ADDED_IN_VERSION.items():
+            for name in names if since > version else ():
+                if stored.fields.setdefault(name, None) is not None:
+                    raise stored.refusal(name)
+        model = cls(
+            version=VERSION,
+            pivot=stored.number("pivot"),
+            pivot_low=stored.number("pivot_low"),
+            level=stored.number("level"),
+            level_low=stored.number("level_low"),
+            slope=stored.number("slope"),
+            slope_low=stored.number("slope_low"),
+            waist=stored.maybe("waist"),
+            waist_std_error=stored.maybe("waist_std_error"),
+            slope_std_error=stored.maybe("slope_std_error"),
+            ser=stored.maybe("ser"),
+            df=stored.whole("df"),
+            confidence=stored.number("confidence"),
+            weighted=stored.flag("weighted"),
+            x_min=stored.maybe("x_min"),
+            x_max=stored.maybe("x_max"),
+            adjustment=_adjustment(stored.part("adjustment")),
+            time_unit=stored.choice("time_unit", TimeUnit),
+            x_transform=stored.choice("x_transform", Transform),
+            y_transform=stored.choice("y_transform", Transform),
+            variance_power=None if math.isnan(power := stored.maybe("variance_power")) else power,
+            scatter=_scatter(stored.part("scatter")),
+        )
+        stored.require_no_more()
+        if impossible := _impossible_fields(model):
+            raise stored.refusal(impossible[0])
+        return model
+
     @property
     def x_axis(self) -> Axis:
         return Axis("x", self.time_unit, self.x_transform)
@@ -110,50 +150,40 @@ def height(line: Model | Estimate[float], x: Array, x_low: Array | float = 0.0) 
     return 0.0 - gap(line, x, np.zeros(1), x_low)
 
 
-def _number(stored: float | None) -> float:
-    """A null is the NaN that it was before it was stored."""
-    return NAN if stored is None else stored
+def _adjustment(stored: Stored | None) -> Adjustment | None:
+    if stored is None:
+        return None
+    centre, unit = stored.maybe("centre"), stored.maybe("unit")
+    adjustment = Adjustment(centre, unit, stored.numbers("mean", 3), stored.numbers("variance", 5))
+    stored.require_no_more()
+    return adjustment
 
 
-def _with_numbers(stored: Model) -> Model:
-    if adjustment := stored.adjustment:
-        lists = (list(map(_number, each)) for each in (adjustment.mean, adjustment.variance))
-        adjustment = Adjustment(_number(adjustment.centre), _number(adjustment.unit), *lists)
-    return replace(
-        stored,
-        waist=_number(stored.waist),
-        waist_std_error=_number(stored.waist_std_error),
-        slope_std_error=_number(stored.slope_std_error),
-        ser=_number(stored.ser),
-        x_min=_number(stored.x_min),
-        x_max=_number(stored.x_max),
-        adjustment=adjustment,
+def _scatter(stored: Stored | None) -> Scatter | None:
+    if stored is None:
+        return None
+    scatter = Scatter(
+        stored.numbers("std", 3), stored.number("floor"), stored.numbers("leverage", 5)
     )
+    stored.require_no_more()
+    return scatter
 
 
-def _is_sound(adjustment: Adjustment, has_band: bool) -> bool:
-    if (len(adjustment.mean), len(adjustment.variance)) != (3, 5):
-        return False
+def _is_sound(adjustment: Adjustment) -> bool:
     scale, df = slope_distribution(adjustment.mean, adjustment.variance)
     finite = all(map(math.isfinite, [adjustment.centre, *adjustment.mean, *adjustment.variance]))
-    return (finite and adjustment.unit > 0 and scale > 0.99 and df < math.inf) or not has_band
+    return finite and adjustment.unit > 0 and scale > 0.99 and df < math.inf
 
 
 def _is_usable(scatter: Scatter) -> bool:
-    lengths, terms = (len(scatter.std), len(scatter.leverage)), scatter.std + scatter.leverage
-    return lengths == (3, 5) and scatter.floor > 0 and all(abs(t) < LARGEST**3 for t in terms)
+    terms = *scatter.std, *scatter.leverage, scatter.floor
+    return scatter.floor > 0 and all(abs(term) < LARGEST**3 for term in terms)
 
 
-def opened(stored: Model) -> Model:
-    """A stored model of any version as one of this version; or its refusal, if no fit gives it.
-
-    An older version lacks the later fields, and their defaults say what it meant.
-    """
-    model = _with_numbers(stored)
-    adjustment = model.adjustment
-    # Each test is written so that NaN, which is a null that may stand there, passes it.
-    damaged = {
-        "version": model.version not in range(1, VERSION + 1),
+def _impossible_fields(model: Model) -> list[str]:
+    """Each test is written so that NaN, which is a null that may stand there, passes it."""
+    has_band = model.slope_std_error > 0
+    impossible = {
         "pivot": abs(model.pivot) > 2 * LARGEST,
         "pivot_low": abs(model.pivot_low) > LARGEST,
         "level": abs(model.level) > 2 * LARGEST,
@@ -168,16 +198,9 @@ def opened(stored: Model) -> Model:
         "confidence": not 0 < model.confidence < 1,
         "x_min": math.isnan(model.x_min) != math.isnan(model.x_max),
         "x_max": model.x_max < model.x_min,
-        "adjustment": adjustment and not _is_sound(adjustment, model.slope_std_error > 0),
+        "adjustment": model.adjustment and has_band and not _is_sound(model.adjustment),
         "x_transform": model.x_transform and model.time_unit,
         "variance_power": abs(model.variance_power or 0) > MAX_VARIANCE_POWER,
         "scatter": model.scatter and not (_is_usable(model.scatter) and model.x_min < model.x_max),
     }
-    for version, names in ADDED_IN_VERSION.items():
-        if version > model.version:
-            damaged |= {name: getattr(model, name) is not None for name in names}
-    for field, found in damaged.items():
-        if found:
-            detail = f"The model's {field} is not one that a fit gives. Send the model unchanged."
-            raise Refusal(ErrorCode.INVALID_REQUEST, detail, ("model", field))
-    return replace(model, version=VERSION)
+    return [name for name, found in impossible.items() if found]

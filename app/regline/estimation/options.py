@@ -2,30 +2,35 @@
 
 from dataclasses import dataclass
 
-from numpy.typing import ArrayLike
-
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.student import Alternative
 from regline.estimation.errors import invalid
-from regline.estimation.inputs import LARGEST, RANGE, as_choice, require_confidence, require_count
+from regline.estimation.inputs import (
+    LARGEST,
+    RANGE,
+    Column,
+    as_choice,
+    require_confidence,
+    require_count,
+)
 
 
 @dataclass
 class Options:
-    """`FitRequest` in the OpenAPI document describes each option. A choice's name will do."""
+    """`FitRequest` in the OpenAPI document describes each option."""
 
     intercept: bool = True
-    covariance: Covariance = Covariance.JACKKNIFE
+    covariance: str = Covariance.JACKKNIFE
     lags: int | None = None
     confidence: float = 0.95
     per_row: bool = True
     ordered: bool | None = None
-    at: ArrayLike | None = None
-    at_times: ArrayLike | None = None
-    at_y: ArrayLike | None = None
+    at: Column | None = None
+    at_times: Column | None = None
+    at_y: Column | None = None
     null_slope: float = 0.0
     null_intercept: float = 0.0
-    alternative: Alternative = Alternative.TWO_SIDED
+    alternative: str = Alternative.TWO_SIDED
 
     def __post_init__(self) -> None:
         self.covariance = as_choice("covariance", Covariance, self.covariance)

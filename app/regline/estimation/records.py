@@ -1,9 +1,12 @@
 """What results are made of. A record's annotations and docstrings are also its JSON schema."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, ClassVar, Protocol, Self, TypeAlias
+
+import numpy as np
 
 from regline.estimation.core.arithmetic import Array, Flags
 
@@ -40,6 +43,27 @@ class Record:
         "allow_inf_nan": False,
         "json_schema_serialization_defaults_required": True,
     }
+
+    def to_dict(self) -> dict[str, object]:
+        """What the service would reply, as plain dicts, lists, texts, numbers and None."""
+        return {name: _plain(value) for name, value in vars(self).items()}
+
+
+def _plain(value: object) -> object:
+    match value:
+        case Record():
+            return value.to_dict()
+        case np.ndarray():
+            return _plain(value.tolist())
+        case list():
+            return list(map(_plain, value))
+        case float():
+            return float(value) if math.isfinite(value) else None
+        case datetime():
+            return rfc_3339(value)
+        case StrEnum():
+            return value.value
+    return value
 
 
 class Choice(StrEnum):

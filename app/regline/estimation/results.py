@@ -34,6 +34,10 @@ class Coefficient(Record):
     scale: Maybe
     """The jackknife's a: how far it overstates the error where variances are equal. Otherwise 1."""
 
+    def __str__(self) -> str:
+        interval = f"{self.ci_lower:.4g} to {self.ci_upper:.4g}"
+        return f"{self.estimate:.4g} ({interval}), p = {self.p_value:.2g}"
+
 
 @dataclass(frozen=True)
 class Coefficients(Record):
@@ -143,3 +147,12 @@ class Fit(Record):
     """What to store, in order to predict or calibrate later."""
     warnings: list[ResultWarning]
     """Why figures are null or need care. An ordinary fit has none."""
+
+    def __repr__(self) -> str:
+        statistics, level = self.statistics, f"{100 * self.inference.confidence:g}%"
+        lines = [
+            self.equation,
+            f"n = {self.n:,}, R² = {statistics.r_squared:.3g}, SER = {statistics.ser:.4g}",
+            f"slope, {level} {self.inference.covariance}: {self.coefficients.slope}",
+        ]
+        return "\n".join(lines + [f"warning: {each.message}" for each in self.warnings])

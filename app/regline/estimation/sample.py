@@ -3,12 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from regline.estimation.axis import Axis, TimeUnit, Transform, microseconds
 from regline.estimation.core.arithmetic import NO_ROWS, Array, Flags, Indices, quietly
@@ -18,13 +18,17 @@ from regline.estimation.inputs import (
     LARGEST,
     NO_LOG,
     RANGE,
+    Column,
     RowFault,
     as_choice,
+    as_column,
     as_instants,
     as_numbers,
+    is_missing,
     require_all,
     require_length,
 )
+from regline.estimation.records import Choice
 from regline.estimation.warnings import ResultWarning, WarningCode, warning
 
 MAX_VARIANCE_POWER = 10
@@ -32,6 +36,13 @@ MISSING = (
     'Row {} has a missing value. Fill it in, or send "missing": "drop" to leave out incomplete '
     "rows."
 )
+
+
+class Missing(Choice):
+    """`error` refuses a missing value by position; `drop` leaves its row out."""
+
+    ERROR = "error"
+    DROP = "drop"
 
 
 @dataclass(frozen=True)
@@ -42,15 +53,22 @@ class Labels:
     keys: Sequence[str]
     blank: int = -1
     """The position of the empty label among the keys, if it is there."""
+    missing: Indices = field(default_factory=lambda: NO_ROWS)
+    """The rows that had no label, and were given the empty one."""
 
     @staticmethod
-    def of(labels: Iterable[str | int]) -> "Labels":
+    def of(labels: "LabelColumn") -> "Labels":
+        if isinstance(labels, Labels):
+            return labels
         numbering = Numbering()
         numbering.add(labels)
         return numbering.labels()
 
     def __len__(self) -> int:
         return len(self.codes)
+
+
+LabelColumn: TypeAlias = Labels | Iterable[object]
 
 
 class Numbering:
@@ -68,11 +86,14 @@ class Numbering:
     def labels(self) -> Labels:
         # Numbering the distinct labels' text, not every row's, makes 7 and "7" one label cheaply.
         keys: dict[str, int] = {}
-        merged = [keys.setdefault(str(label), len(keys)) for label in self.seen]
+        absent = [type(label) is not str and is_missing(label) for label in self.seen]
+        texts = ("" if gap else str(label) for label, gap in zip(self.seen, absent, strict=True))
+        merged = [keys.setdefault(text, len(keys)) for text in texts]
         codes = np.concatenate(self._codes)
+        missing = np.flatnonzero(np.array(absent)[codes]) if any(absent) else NO_ROWS
         if len(keys) < len(self.seen):
             codes = np.array(merged)[codes]
-        return Labels(codes, list(keys), keys.get("", -1))
+        return Labels(codes, list(keys), keys.get("", -1), missing)
 
 
 class Rows(NamedTuple):
@@ -106,7 +127,7 @@ def _require_compatible(x: Axis, weighted: bool, variance_power: float | None) -
 
 
 class Sample:
-    """Columns of equal length, in which NaN is a missing value. x may be `numpy.datetime64`.
+    """Columns of equal length: lists, or those of numpy, pandas or polars. x may hold times.
 
     `x` and `y` hold what the line is fitted to. Dates stay whole microseconds, so that none of
     their digits is lost, and `x_scale` of those make one of the axis's units.
@@ -115,12 +136,12 @@ class Sample:
     @quietly
     def __init__(
         self,
-        x: ArrayLike,
-        y: ArrayLike,
-        weights: ArrayLike | None = None,
+        x: Column,
+        y: Column,
+        weights: Column | None = None,
         *,
-        clusters: Labels | None = None,
-        drop_missing: bool = False,
+        clusters: LabelColumn | None = None,
+        missing: str = Missing.ERROR,
         x_name: str = "x",
         y_name: str = "y",
         time_unit: str | None = None,
@@ -130,7 +151,7 @@ class Sample:
     ) -> None:
         unit = None if time_unit is None else as_choice("time_unit", TimeUnit, time_unit)
         self.x_scale = 1.0
-        if getattr(getattr(x, "dtype", None), "kind", None) == "M":
+        if (x := as_column("x", x)).dtype.kind == "M":
             unit = unit or TimeUnit.DAY
             x, self.x_scale = microseconds(as_instants("x", x)), unit.microseconds
         self.x_axis = Axis(x_name, unit, _transform("x_transform", x_transform))
@@ -139,10 +160,10 @@ class Sample:
         plain_x, plain_y = as_numbers("x", x), as_numbers("y", y)
         self.x, self.y = self.x_axis.measured(plain_x), self.y_axis.measured(plain_y)
         self.weights = None if weights is None else as_numbers("weights", weights)
-        self.clusters = clusters
-        self.drop_missing = drop_missing
+        self.drop_missing = as_choice("missing", Missing, missing) is Missing.DROP
+        self.clusters = None if clusters is None else Labels.of(clusters)
         self.variance_power = variance_power
-        for name, values in (("y", self.y), ("weights", self.weights), ("clusters", clusters)):
+        for name, values in (("y", self.y), ("weights", self.weights), ("clusters", self.clusters)):
             require_length(name, values, len(self.x), "x" if self.x_scale == 1 else "times")
 
         self._plain = {"x": plain_x, "y": plain_y, "weights": self.weights}
@@ -157,6 +178,26 @@ class Sample:
             self._find_rows_that_count(plain_x, plain_y)
         if unit:
             self._put_in_time_order()
+        if self.clusters:
+            self._leave_out(self.clusters.missing, "clusters")
+
+    def _leave_out(self, unlabelled: Indices, name: str) -> None:
+        if not len(unlabelled):
+            return
+        if not self.drop_missing:
+            cause = 'This label is missing. Fill it in, or pass missing="drop".'
+            raise RowFault(ErrorCode.MISSING_VALUE, name, unlabelled, cause).refusal()
+        counted = np.arange(len(self.x)) if self.counted is None else self.counted
+        self.counted = counted[~np.isin(counted, unlabelled)]
+        self.incomplete = np.union1d(self.incomplete, unlabelled)
+        self.weightless = np.setdiff1d(self.weightless, unlabelled)
+
+    def grouped_by(self, groups: LabelColumn) -> tuple["Sample", Labels]:
+        """The labels, and the sample in which a row without one is incomplete."""
+        sample, labels = copy(self), Labels.of(groups)
+        require_length("groups", labels, len(self.x))
+        sample._leave_out(labels.missing, "groups")
+        return sample, labels
 
     def _find_rows_that_count(self, x: Array, y: Array) -> None:
         missing = np.isnan(x) | np.isnan(y)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from regline import estimation
 from regline.estimation.core.adjustment import slope_distribution
@@ -13,6 +13,7 @@ from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, qui
 from regline.estimation.core.band import std_error_at
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.student import t_test
+from regline.estimation.inputs import Column
 from regline.estimation.methods.calibration import IntervalKind
 from regline.estimation.methods.groups import Group, GroupedFit, GroupLines, SlopeDifference
 from regline.estimation.methods.stacks import Stack
@@ -57,14 +58,14 @@ def _figures_of_stack(stack: Stack, options: Options) -> tuple[Array, ...]:
     )
 
 
-def _labels(values: ArrayLike) -> list[str]:
+def _labels(values: Column) -> list[str]:
     array = np.asarray(values)
     if array.dtype.kind == "M":
         return [str(text) for text in np.datetime_as_string(array, "auto")]
     return [repr(float(value)).removesuffix(".0") for value in array]
 
 
-def _predictions(fits: Sequence[Fit | None], at: ArrayLike) -> Columns:
+def _predictions(fits: Sequence[Fit | None], at: Column) -> Columns:
     labels = _labels(at)
     table = np.full((len(labels), len(_PREDICTED), len(fits)), NAN)
     for group, fit in enumerate(fits):
@@ -86,7 +87,7 @@ def _field(records: Sequence[Record | None], name: str) -> NDArray[np.generic]:
     return np.array(values, object if name == "kind" else float)
 
 
-def _calibrations(fits: Sequence[Fit | None], at_y: ArrayLike, timed: bool) -> Columns:
+def _calibrations(fits: Sequence[Fit | None], at_y: Column, timed: bool) -> Columns:
     """Two rays have their limits in columns of their own, so that none is read as a bound."""
     columns: Columns = {}
     limits = ("lower", "upper", *("lower_time", "upper_time") * timed)

@@ -20,8 +20,7 @@ from regline.estimation.axis import TimeUnit, Transform
 from regline.estimation.core.arithmetic import Array, Instants
 from regline.estimation.core.student import Alternative
 from regline.estimation.options import Options
-from regline.estimation.records import Choice
-from regline.estimation.sample import Labels
+from regline.estimation.sample import Labels, Missing
 from regline.formats.json.decoding import JsonList
 from regline.serving.validation import STRICT
 
@@ -37,13 +36,6 @@ Size = Annotated[int, Field(ge=2, le=2**53), _Whole]
 Share = Annotated[float, Field(gt=0, lt=1)]
 FromText = Strict(False)
 """JSON has only strings for the members of an enum."""
-
-
-class Missing(Choice):
-    """`error` refuses a missing value by position; `drop` leaves its row out."""
-
-    ERROR = "error"
-    DROP = "drop"
 
 
 @with_config(STRICT)

@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import Field
 
 from regline.api.schemas import fields
-from regline.api.schemas.fields import Missing
 from regline.api.schemas.samples import FitOptions
 from regline.estimation.axis import TimeUnit, Transform
 from regline.estimation.records import MaybeList, Record
+from regline.estimation.sample import Missing
 from regline.formats.images import DEFAULT_WIDTH, ImageFormat, PlotKind
 from regline.formats.tables.reading import LONGEST_LINES, ROLES, Reading, TableFormat
 from regline.serving.validation import Request

@@ -2,15 +2,13 @@
 
 from typing import Annotated, Self
 
-from pydantic import TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator, model_validator
-from pydantic_core import to_json
+from pydantic import WrapValidator, model_validator
 
 from regline.api.schemas import fields
-from regline.estimation.model import ADDED_IN_VERSION, VERSION, Model
+from regline.estimation.model import Model
 from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
 
-_MODEL = TypeAdapter(Model)
 _EXAMPLE = {
     "version": 1, "pivot": 3.5, "pivot_low": 0, "level": 7.07, "level_low": 0, "slope": 2.03,
     "slope_low": 0, "waist": 0, "waist_std_error": 0.08, "slope_std_error": 0.05, "ser": 0.2,
@@ -18,24 +16,8 @@ _EXAMPLE = {
 }  # fmt: skip
 
 
-def _stored(value: object, refuse: ValidatorFunctionWrapHandler) -> object:
-    if not isinstance(value, dict):
-        return refuse(value)
-    version = value.get("version", VERSION)
-    if version not in range(1, VERSION + 1):
-        raise broken_rule(f"This release reads versions 1 to {VERSION}. Upgrade it", "version")
-    added = (
-        name for since, names in ADDED_IN_VERSION.items() if since <= version for name in names
-    )
-    if lost := [name for name in added if name not in value]:
-        raise broken_rule("Field required. Store and send the model whole, with its nulls", lost[0])
-    wholes = {name: fields.whole(value[name]) for name in value.keys() & {"version", "df"}}
-    # A strict dataclass takes an object from JSON, and from Python only an instance.
-    return _MODEL.validate_json(to_json(value | wholes))
-
-
 class _FromModel(Request):
-    model: Annotated[Model, WrapValidator(_stored)]
+    model: Annotated[Model, WrapValidator(lambda stored, _: Model.from_dict(stored))]
     """The `model` of a fit, unchanged."""
     weights: fields.Numbers | None = None
     """The weight of each new observation; a mean of m readings has m. Without them it is 1, but

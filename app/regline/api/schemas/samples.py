@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from regline.api.schemas import fields, lists
-from regline.api.schemas.fields import FromText, Missing
+from regline.api.schemas.fields import FromText
 from regline.api.schemas.lists import ListOf
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.errors import Location
@@ -21,6 +21,7 @@ _EXAMPLE = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]}
 _OPTIONS = frozenset(field.name for field in dataclasses.fields(Options))
 _OF_A_SAMPLE = frozenset(
     (
+        "missing",
         "weights",
         "clusters",
         "x_name",
@@ -107,8 +108,7 @@ class Rows(Request):
         rows = self.points if self.pairs is None else self.pairs
         x = self.times if self.x is None else self.x
         columns = (x, self.y) if rows is None else np.ascontiguousarray(rows.T)
-        drop = self.missing is Missing.DROP
-        return Sample(*columns, drop_missing=drop, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
+        return Sample(*columns, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
 
     def size(self) -> Size:
         rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs

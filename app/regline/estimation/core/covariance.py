@@ -90,7 +90,7 @@ class Vcov:
     scatter: Scatter | None = None
 
 
-def row_band(covariance: Covariance, line: Line[Q]) -> Band[Q]:
+def row_band(covariance: str, line: Line[Q]) -> Band[Q]:
     """The band of a covariance that takes single rows to be independent."""
     match covariance:
         case Covariance.CLASSICAL:
@@ -204,14 +204,14 @@ def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
     return vcov
 
 
-_OF_DEPENDENT_ROWS: dict[Covariance, Callable[[Line[float], Dependence], Vcov]] = {
+_OF_DEPENDENT_ROWS: dict[str, Callable[[Line[float], Dependence], Vcov]] = {
     Covariance.JACKKNIFE: _jackknife,
     Covariance.CLUSTER: _cluster,
     Covariance.NEWEY_WEST: _newey_west,
 }
 
 
-def vcov_of(covariance: Covariance, line: Line[float], dependence: Dependence) -> Vcov:
+def vcov_of(covariance: str, line: Line[float], dependence: Dependence) -> Vcov:
     if estimator := _OF_DEPENDENT_ROWS.get(covariance):
         return estimator(line, dependence)
-    return Vcov(covariance, row_band(covariance, line), line.estimate.df)
+    return Vcov(Covariance(covariance), row_band(covariance, line), line.estimate.df)

@@ -19,13 +19,13 @@ class Alternative(Choice):
     GREATER = "greater"
 
 
-def p_value(t: Q, df: Q | float, alternative: Alternative = Alternative.TWO_SIDED) -> Q:
+def p_value(t: Q, df: Q | float, alternative: str = Alternative.TWO_SIDED) -> Q:
     below = (special if isinstance(t, np.ndarray) else cython_special).stdtr
     p: Q
-    if alternative is Alternative.TWO_SIDED:
+    if alternative == Alternative.TWO_SIDED:
         p = 2 * below(1.0 * df, -abs(t))
     else:
-        p = below(1.0 * df, t if alternative is Alternative.LESS else -t)
+        p = below(1.0 * df, t if alternative == Alternative.LESS else -t)
     return p
 
 
@@ -56,7 +56,7 @@ def t_test(
     std_error: Q,
     distribution: tuple[Q, Q],
     confidence: float,
-    alternative: Alternative,
+    alternative: str,
 ) -> tuple[Q, Q, Q]:
     """t, its p-value and the interval's margin, for an estimate's difference from a null value.
 

@@ -4,17 +4,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from regline.estimation.core.arithmetic import Array, quietly, two_quotient
 from regline.estimation.core.checks import checked_line
 from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.forecasting.outlook import Outlook, too_short
-from regline.estimation.inputs import LARGEST, SMALLEST, as_numbers, require_all, require_confidence
+from regline.estimation.inputs import (
+    LARGEST,
+    SMALLEST,
+    Column,
+    as_numbers,
+    require_all,
+    require_confidence,
+)
 from regline.estimation.methods.grouping import GroupError, Grouping
 from regline.estimation.methods.prediction import TOO_WIDE, measure, new_x
 from regline.estimation.records import Maybe, MaybeList, Record, Time
-from regline.estimation.sample import Labels, Rows, Sample
+from regline.estimation.sample import LabelColumn, Rows, Sample
 from regline.estimation.warnings import ResultWarning, WarningCode, about, warning
 
 _PAST = "This is before the last reading, where a forecast starts. A fit gives the line before it."
@@ -184,11 +190,11 @@ def _require_suited(sample: Sample, period: float | None) -> None:
 @quietly
 def forecast(
     sample: Sample,
-    labels: Labels | None = None,
+    groups: LabelColumn | None = None,
     *,
-    at: ArrayLike | None = None,
-    at_times: ArrayLike | None = None,
-    at_y: ArrayLike | None = None,
+    at: Column | None = None,
+    at_times: Column | None = None,
+    at_y: Column | None = None,
     period: float | None = None,
     confidence: float = 0.95,
 ) -> Forecast:
@@ -202,11 +208,12 @@ def forecast(
     new = new_x(sample.x_axis, at, at_times, ("at", "at_times"))
     request = _Request(sample, *new, at_y, period, confidence)
     name = "at" if at_times is None else "at_times"
-    if labels is None:
+    if groups is None:
         rows = sample.rows()
         request.require_future(name, [rows])
         return Forecast([request.series(None, rows)])
 
+    sample, labels = sample.grouped_by(groups)
     grouping = Grouping.of(sample, labels)
     keys, counted, dropped = grouping.keys(), grouping.counted, grouping.dropped
 

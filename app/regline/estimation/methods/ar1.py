@@ -111,8 +111,9 @@ def _band(estimate: Estimate[float], dx: Array, residuals: Array, rho: float) ->
 
 
 @quietly
-def fit_ar1(sample: Sample, options: Options) -> Ar1Fit:
+def fit_ar1(sample: Sample, options: Options | None = None) -> Ar1Fit:
     """Fit a series whose errors are AR(1) from row to row."""
+    options = options or Options()
     if options.covariance not in (Covariance.JACKKNIFE, Covariance.CLASSICAL):
         detail = "An AR(1) fit takes the default covariance or classical. Send that, or none."
         raise invalid("covariance", detail)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from regline.estimation.core.arithmetic import NAN, Array, quietly
-from regline.estimation.inputs import require_confidence
+from regline.estimation.inputs import Column, require_confidence
 from regline.estimation.methods.prediction import (
     NO_INTERVAL,
     TOO_WIDE,
@@ -17,7 +16,7 @@ from regline.estimation.methods.prediction import (
     measure,
     new_weights,
 )
-from regline.estimation.model import Model, gap, opened
+from regline.estimation.model import Model, gap
 from regline.estimation.records import Maybe, Record, Time
 from regline.estimation.warnings import ResultWarning, WarningCode, about, warning
 
@@ -128,9 +127,9 @@ def invert(model: Model, y: Array, weights: Array | None, confidence: float) -> 
 
 @quietly
 def calibrate(
-    model: Model, y: ArrayLike, *, weights: ArrayLike | None = None, confidence: float | None = None
+    model: Model, y: Column, *, weights: Column | None = None, confidence: float | None = None
 ) -> Calibration:
-    model = opened(model)
+    """Estimate x from observed values of y, by inverting the prediction interval."""
     require_confidence(confidence := model.confidence if confidence is None else confidence)
     observed = measure(model.y_axis, "y", y)
     return invert(model, observed, new_weights(weights, observed, "y"), confidence)

@@ -8,7 +8,6 @@ import numpy as np
 
 from regline.estimation.core.arithmetic import NO_ROWS, Indices
 from regline.estimation.errors import ErrorCode, Refusal, invalid
-from regline.estimation.inputs import require_length
 from regline.estimation.records import Record
 from regline.estimation.sample import MISSING, Labels, Sample
 
@@ -56,7 +55,6 @@ class Grouping:
     @classmethod
     def of(cls, sample: Sample, labels: Labels) -> "Grouping":
         """The groups of a sample. One that has a faulty row already has its error."""
-        require_length("groups", labels, len(sample.x))
         grouping = cls(
             labels, sample.counted, sample.incomplete if sample.drop_missing else NO_ROWS
         )

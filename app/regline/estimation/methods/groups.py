@@ -24,9 +24,10 @@ from regline.estimation.methods.stacks import Stack, are_series, stacks_of
 from regline.estimation.options import Options
 from regline.estimation.records import Maybe, MaybeList, Record
 from regline.estimation.results import Coefficient, Fit
-from regline.estimation.sample import Labels, Sample
+from regline.estimation.sample import LabelColumn, Labels, Sample
 from regline.estimation.warnings import ResultWarning, undefined
 
+_GROUPS_PRINTED = 10
 _SPANNING = (
     "This cluster is also in another group, so the groups' slopes are not independent. Drop "
     "reference, or give each group clusters of its own."
@@ -85,6 +86,15 @@ class GroupedFit(Record):
     warnings: list[ResultWarning]
     """Warnings about the whole request. Each fit has its own."""
 
+    def __repr__(self) -> str:
+        lines = [
+            f"  {each.key}: {each.fit.equation if each.fit else each.error and each.error.code}"
+            for each in self.groups[:_GROUPS_PRINTED]
+        ]
+        more = ["  …"] if len(self.groups) > _GROUPS_PRINTED else []
+        common = [f"common slope: {self.common_slope}"] if self.common_slope else []
+        return "\n".join([f"{len(self.groups):,} groups", *lines, *more, *common])
+
 
 def _slope_difference(own: Coefficient, other: Coefficient, options: Options) -> SlopeDifference:
     own_error = own.std_error / own.scale
@@ -109,7 +119,7 @@ def common_slope(lines: Sequence[Estimate[float]], options: Options) -> Coeffici
     exact = between.estimate.perfect and all(line.perfect for line in lines)
     classical = NAN if exact else sqrt((within + between.estimate.ssr) / df)
     std_error, distribution = classical, (1.0, float(df))
-    if options.covariance is not Covariance.CLASSICAL:
+    if options.covariance != Covariance.CLASSICAL:
         band, adjustment, _ = over_rows(between)
         std_error = without_rounding(band, between.estimate).slope_std_error
         distribution = slope_distribution(adjustment.mean, adjustment.variance)
@@ -215,14 +225,18 @@ class GroupLines:
         """The fits of the single groups and of those in some stacks, without per-row lists."""
         summaries, ordered = dict(self.singles), are_series(self.sample, self.options)
         for stack in stacks:
-            summaries.update(stack.summaries(self.options.covariance, ordered))
+            summaries.update(stack.summaries(Covariance(self.options.covariance), ordered))
         return grouped_fit(self.grouping, summaries, self.specification, self.reference, pooled)
 
 
 def fit_groups(
-    sample: Sample, labels: Labels, options: Options | None = None, reference: str | None = None
+    sample: Sample,
+    groups: LabelColumn,
+    options: Options | None = None,
+    reference: str | None = None,
 ) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
+    sample, labels = sample.grouped_by(groups)
     lines = GroupLines(sample, labels, options or Options(), reference)
     found = lines.fits(lines.stacks, pooled=lines.independent)
     predicted, residuals = lines.per_row()

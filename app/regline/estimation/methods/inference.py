@@ -19,7 +19,7 @@ from regline.estimation.core.band import (
 )
 from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.ols import Estimate
-from regline.estimation.core.student import p_value, t_test
+from regline.estimation.core.student import Alternative, p_value, t_test
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.calibration import invert
 from regline.estimation.methods.equation import equation
@@ -226,7 +226,7 @@ def infer(
         vcov.widened_for,
         options.null_slope,
         options.null_intercept if options.intercept else None,
-        options.alternative,
+        Alternative(options.alternative),
     )
     return Fit(
         line.n,

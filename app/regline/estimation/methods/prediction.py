@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from regline.estimation.axis import Axis, microseconds
 from regline.estimation.core.arithmetic import NAN, Array, Flags, quietly, two_quotient
@@ -15,6 +14,8 @@ from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.inputs import (
     NO_LOG,
     SMALLEST,
+    Column,
+    as_column,
     as_instants,
     as_numbers,
     require_all,
@@ -22,7 +23,7 @@ from regline.estimation.inputs import (
     require_in_range,
     require_length,
 )
-from regline.estimation.model import Model, height, opened
+from regline.estimation.model import Model, height
 from regline.estimation.records import FlagList, Maybe, MaybeList, NumberList, Record
 from regline.estimation.warnings import ResultWarning, WarningCode, about, undefined, warning
 
@@ -50,8 +51,8 @@ class Effect(Record):
 @dataclass(frozen=True)
 class Prediction(Record):
     """The line at new values of x. The lists of numbers run along those values, and are in y's
-    own units: under a log, the antilog of the figures below. The margin m is t·std_error / a, with the
-    scale a and the degrees of freedom that the covariance has at that x."""
+    own units: under a log, the antilog of the figures below. The margin m is t·std_error / a,
+    with the scale a and the degrees of freedom that the covariance has at that x."""
 
     predicted: NumberList
     """ŷ = intercept + slope·x."""
@@ -74,7 +75,7 @@ class Prediction(Record):
     """Why figures are null or need care. Rows are positions among the new values."""
 
 
-def measure(axis: Axis, name: str, values: ArrayLike) -> Array:
+def measure(axis: Axis, name: str, values: Column) -> Array:
     """Plain values on the line's scale."""
     plain = as_numbers(name, values)
     if axis.transform:
@@ -85,15 +86,18 @@ def measure(axis: Axis, name: str, values: ArrayLike) -> Array:
 
 
 def new_x(
-    axis: Axis, x: ArrayLike | None, times: ArrayLike | None, names: tuple[str, str]
+    axis: Axis, x: Column | None, times: Column | None, names: tuple[str, str]
 ) -> tuple[Array, Array | float]:
     """Numbers or times on the line's scale, and the digits of a time that do not fit."""
     if times is None:
-        return measure(axis, names[0], () if x is None else x), 0.0
+        column = as_column(names[0], () if x is None else x)
+        if column.dtype.kind != "M":
+            return measure(axis, names[0], column), 0.0
+        times, names = column, (names[0], names[0])
     if axis.unit is None:
         detail = (
-            f"{names[1]} needs a fit whose x is a time. Fit times, or declare x to be one with "
-            f"time_unit; or send numbers as {names[0]}."
+            f"Times in {names[1]} need a fit whose x is a time. Fit times, or declare x to be one "
+            f"with time_unit; or send numbers as {names[0]}."
         )
         raise invalid(names[1], detail)
     ticks = microseconds(as_instants(names[1], times))
@@ -101,7 +105,7 @@ def new_x(
     return two_quotient(ticks, axis.unit.microseconds)
 
 
-def new_weights(weights: ArrayLike | None, values: Array, name: str) -> Array | None:
+def new_weights(weights: Column | None, values: Array, name: str) -> Array | None:
     if weights is None:
         return None
     given = as_numbers("weights", weights)
@@ -196,14 +200,14 @@ def _effects(model: Model, changes: Array, confidence: float) -> list[Effect]:
 @quietly
 def predict(
     model: Model,
-    x: ArrayLike | None = None,
+    x: Column | None = None,
     *,
-    times: ArrayLike | None = None,
-    weights: ArrayLike | None = None,
-    changes: ArrayLike | None = None,
+    times: Column | None = None,
+    weights: Column | None = None,
+    changes: Column | None = None,
     confidence: float | None = None,
 ) -> Prediction:
-    model = opened(model)
+    """Predict at new values of x, which may be times, and give the effect of changes in x."""
     require_confidence(confidence := model.confidence if confidence is None else confidence)
     if x is not None and times is not None:
         raise invalid("times", "x and times both say where to predict. Send one of them.")
