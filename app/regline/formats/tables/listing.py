@@ -14,13 +14,13 @@ from regline.formats.tables.reading import (
     Allow,
     ColumnKind,
     CsvColumns,
-    LineRun,
     PreviewRow,
     Reading,
+    line_runs,
 )
 from regline.formats.text import printable
 
-_MOST_RUNS, _MOST_LABELS, _MOST_COUNTED, _ROWS_SEEN = 10_000, 100, 6, 300
+_MOST_LABELS, _MOST_COUNTED, _ROWS_SEEN = 100, 6, 300
 
 
 def _kind(cells: list[str] | pl.Series, date_format: str | None) -> ColumnKind:
@@ -67,7 +67,6 @@ def _listing(
             kinds[i] = ColumnKind.DURATION
     named = list(zip(names, kinds, strict=True))
     rows = zip(lines[:PREVIEW_ROWS].tolist(), *heads, strict=False)
-    starts = np.flatnonzero(np.diff(lines, prepend=-1) != 1)[:_MOST_RUNS]
     return CsvColumns(
         names=names,
         kinds=kinds,
@@ -76,7 +75,7 @@ def _listing(
         dates=[name for name, kind in named if kind in (ColumnKind.DATE, ColumnKind.CLOCK_TIME)],
         header_line=header_line,
         preview=[PreviewRow(line, [printable(c, 60) for c in cells]) for line, *cells in rows],
-        line_runs=list(map(LineRun, starts.tolist(), lines[starts].tolist())),
+        line_runs=line_runs(lines),
     )
 
 

@@ -173,6 +173,7 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Table:
         y_name=_name("y" if headless else names["y"], y, unit),
         time_unit=unit if x.is_time else reading.time_unit if plain else None,
         drop_missing=reading.drop_missing or bool(text and text.split.empty.any()),
+        lines=lines,
         place=lambda role, row: place(names[role], lines, row),
     )
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import urlencode
 
+import numpy as np
+
 from regline.estimation.axis import TimeUnit
-from regline.estimation.core.arithmetic import Array, Instants
+from regline.estimation.core.arithmetic import Array, Indices, Instants
 from regline.estimation.errors import Cure, Refusal
 from regline.estimation.records import Choice, Record
 from regline.estimation.sample import Labels
@@ -21,7 +23,7 @@ the reading. It may be told several times, and never of more rows than the file 
 
 LABEL_ROLES = ("clusters", "groups")
 ROLES = ("x", "y", "weights", *LABEL_ROLES)
-PREVIEW_ROWS = 20
+PREVIEW_ROWS, _MOST_RUNS = 20, 10_000
 LONGEST_LINES = 2000
 """The most characters in the option `lines`."""
 
@@ -108,6 +110,8 @@ class Table:
     """The unit of x, where x is a time."""
     drop_missing: bool
     """Whether incomplete rows are to be left out: as was asked, or since all of them are empty."""
+    lines: Indices | None
+    """In a text file, the line that each row starts on."""
     place: Callable[[str, int], tuple[str, int | None]]
     """For a role and a row: the words that find the cell, and its line in a text file."""
 
@@ -130,6 +134,14 @@ class LineRun(Record):
     """The position of the run's first row among the rows of data, from 0."""
     line: int
     """The line of that row, from 1."""
+
+
+def line_runs(lines: Indices | None) -> list[LineRun]:
+    """Parquet and Arrow have no lines, and are one run."""
+    if lines is None:
+        return [LineRun(0, 1)]
+    starts = np.flatnonzero(np.diff(lines, prepend=-1) != 1)[:_MOST_RUNS]
+    return list(map(LineRun, starts.tolist(), lines[starts].tolist()))
 
 
 @dataclass
@@ -173,4 +185,6 @@ def _advice(cure: Cure) -> str:
 def curable(cause: str, line: int | None, *cures: Cure) -> Refusal:
     """A refusal whose advice is its cures, written as they would be in a URL."""
     advice = f" Give {', or '.join(map(_advice, cures))}." if cures else ""
-    return unreadable(cause + advice, line=line, cures=cures)
+    refusal = unreadable(cause, line=line, cures=cures)
+    refusal.detail += advice  # each of its faults keeps the cause alone
+    return refusal
