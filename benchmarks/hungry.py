@@ -114,6 +114,7 @@ CASES = {
     "fit/csv, gzip": (CSV, lambda n: gzip.compress(text(n), 1)),
     "sample/csv": ("/v1/sample/csv" + XY + "&groups=g", lambda n: text(n, "x,y,g", 3)),
     "columns/csv": ("/v1/columns/csv", text),
+    "analysis/csv": ("/v1/analysis/csv?kind=fit", text),
     "table/fits, Parquet": (
         "/v1/table/fits" + XY + "&groups=g",
         lambda n: binary(n, pl.DataFrame.write_parquet, compression="uncompressed"),

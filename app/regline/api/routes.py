@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from regline import estimation
 from regline.api import uploads
 from regline.api.schemas import files, models, moments, samples
+from regline.api.schemas.analysis import AnalysisQuery, FileAnalysis
 from regline.api.schemas.forecast import ForecastRequest
 from regline.api.schemas.samples import options_of
 from regline.api.schemas.simulation import SimulateRequest
@@ -27,6 +28,7 @@ from regline.estimation.resampling.bootstrap import Bootstrap
 from regline.estimation.results import Fit
 from regline.formats import frames
 from regline.formats import report as text_report
+from regline.formats.findings import Analysis
 from regline.formats.images import ImageFormat
 from regline.formats.tables.reading import CsvColumns, TableFormat
 from regline.serving.limits import Size
@@ -197,6 +199,13 @@ def columns_csv(file: File, query: Annotated[files.ReadingQuery, Query()]) -> Cs
     return reader.list_columns(file.content, query.reading(), file.reservation.for_table)
 
 
+@router.post("/v1/analysis/csv", tags=["files"])
+def analysis_csv(file: File, query: Annotated[AnalysisQuery, Query()]) -> FileAnalysis:
+    """Fit, check, word and plot a file's line, and those of its groups, in one reading."""
+    with uploads.fitting(file, query) as (table, sample):
+        return FileAnalysis.of(table, sample, query)
+
+
 _TABLES = [each.media_type for each in TableFormat]
 
 
@@ -234,8 +243,10 @@ def report(request: samples.FitRequest) -> Reply:
 
 @post_for_bytes("/v1/plot", "The image", *(each.media_type for each in ImageFormat))
 def plot(request: samples.FitRequest, query: Annotated[files.PlotQuery, Query()]) -> Reply:
-    """Draw the fit, its residuals, their normal Q-Q plot, or each row's influence."""
+    """Draw the fit, its residuals, their normal Q-Q plot, each row's influence, or a forecast."""
     from regline.formats import plots
 
-    image = plots.draw(request.sample(), options_of(request), query.kind, query.format, query.width)
+    sample = request.sample()
+    analysis = Analysis.of(sample, options_of(request), plots.LONGEST_NAME)
+    image = plots.draw(analysis, sample, query.kind, query.format, query.width)
     return Reply(query.format.media_type, image)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit
+from regline.estimation.core.arithmetic import quietly
 from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import Covariance, PartKind, Widening
 from regline.estimation.core.line import Line
@@ -91,6 +92,7 @@ class Analysis(NamedTuple):
     equation: str
 
     @classmethod
+    @quietly
     def of(cls, sample: Sample, options: Options, longest_name: int = 1000) -> "Analysis":
         specification, rows = _with_few_values(specification_of(sample, options)), sample.rows()
         line = checked_line(rows, options.intercept)

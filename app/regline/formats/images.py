@@ -12,6 +12,7 @@ class PlotKind(Choice):
     RESIDUALS = "residuals"
     QQ = "qq"
     INFLUENCE = "influence"
+    FORECAST = "forecast"
 
 
 class ImageFormat(Choice):

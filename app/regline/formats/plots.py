@@ -3,7 +3,8 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -14,19 +15,26 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis as Ruler
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.typing import ColorType
 
-from regline.estimation.axis import Axis
+from regline.estimation.axis import Axis, TimeUnit
 from regline.estimation.core.arithmetic import Array, Flags, Indices, quietly
 from regline.estimation.diagnostics.assumptions import Verdict
 from regline.estimation.diagnostics.influence import INFLUENTIAL, cooks_contour, normal_scores
-from regline.estimation.methods.prediction import bands
-from regline.estimation.options import Options
-from regline.estimation.sample import Sample
+from regline.estimation.forecasting.forecast import forecast
+from regline.estimation.methods.groups import Group
+from regline.estimation.methods.prediction import bands, new_x
+from regline.estimation.model import Model
+from regline.estimation.sample import Labels, Sample
 from regline.formats.findings import Analysis
 from regline.formats.images import ImageFormat, PlotKind
+from regline.formats.text import printable
+
+LONGEST_NAME = 48
 
 _BLUE, _INK, _ORANGE, _GREY = "#3572b0", "#1c2733", "#d9480f", "#66727f"
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#9cc0e2", _BLUE])
+_PALETTE = matplotlib.colormaps["tab10"]
 _STYLE = {
     "text.parse_math": False,  # a name with dollar signs is a name
     "svg.fonttype": "none",
@@ -44,13 +52,15 @@ _STYLE = {
     "grid.color": "#edf0f3",
     "xtick.color": _GREY,
     "ytick.color": _GREY,
+    "axes.formatter.limits": (-3, 5),
+    "axes.xmargin": 0.04,
+    "axes.ymargin": 0.08,
     "legend.frameon": False,
     "legend.fontsize": 9.5,
 }
 _EVERY_POINT = 2500
 _GRID = 200
-_ROWS_MARKED, _ROWS_NUMBERED = 200, 6
-_LONGEST_NAME = 48
+_ROWS_MARKED, _ROWS_NUMBERED, _MOST_LEVELS = 200, 6, 10
 _PIXELS_AN_INCH, _NARROW = 96, 600
 _DAY = 86_400e6
 
@@ -79,14 +89,17 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Array, narrow: bool) -> _S
         return _Scale(
             lambda v: np.exp(np.clip(v * axis.ln_base, -600, 600)), f"{axis.name} (log scale)"
         )
-    if axis.unit:
-        days = axis.unit.microseconds / _DAY
+    # A y of dates has its unit in its name alone.
+    if unit := axis.unit or next((u for u in TimeUnit if axis.name.endswith(u.suffix)), None):
+        days = unit.microseconds / _DAY
         # Within the years 1000 to 9000, and far enough apart for a date to tell them apart.
         if span * days > 1e-5 and low * days > -350_000 and (low + span) * days < 2_500_000:
-            locator = dates.AutoDateLocator(minticks=3, maxticks=5 if narrow else 8)  # type: ignore[no-untyped-call]
+            locator = dates.AutoDateLocator(minticks=2, maxticks=4 if narrow else 8)  # type: ignore[no-untyped-call]
             ruler.set_major_locator(locator)
-            ruler.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-            return _Scale(lambda v: v * days, axis.name.removesuffix(axis.unit.suffix) + " (UTC)")
+            # The ticks' common date goes in the label, which it would otherwise overprint.
+            ruler.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
+            start = f", from {Axis('', unit).words(low)[:10]} UTC" * (not 0 <= low * days < 1)
+            return _Scale(lambda v: v * days, axis.name.removesuffix(unit.suffix) + start)
     if 0 < span < 1e-9 * abs(low):  # an axis cannot resolve these, so it counts from the first
         return _Scale(lambda v: v - low, f"{axis.term()} {'−' if low > 0 else '+'} {abs(low):.17g}")
     return _Scale(lambda v: v, axis.term())
@@ -99,14 +112,46 @@ class _Caption(NamedTuple):
     y_label: str
 
 
+@dataclass
 class _Scene:
-    def __init__(self, axes: Axes, analysis: Analysis, sample: Sample, narrow: bool) -> None:
-        self.axes, self.analysis, self.sample, self.narrow = axes, analysis, sample, narrow
-        self.x = analysis.line.regressor.x / sample.x_scale
-        self.dashed = partial(axes.plot, color=_GREY, linewidth=1, linestyle="--", zorder=3)
+    axes: Axes
+    analysis: Analysis
+    sample: Sample
+    labels: Labels | None
+    groups: Sequence[Group]
+    narrow: bool
+
+    def __post_init__(self) -> None:
+        self.x = self.analysis.line.regressor.x / self.sample.x_scale
+        self.codes = np.zeros(len(self.x), np.intp)
+        """Each row's group."""
+        if self.labels:
+            self.codes = self.labels.codes[self.analysis.rows.place(np.arange(len(self.x)))]
+        self.dashed = partial(self.axes.plot, color=_GREY, linewidth=1, linestyle="--", zorder=3)
 
     def x_scale(self) -> _Scale:
         return _scale(self.axes, "x", self.analysis.x, self.x, self.narrow)
+
+    def scales(self) -> tuple[_Scale, _Scale]:
+        """For x, and for y's plain values."""
+        axis = self.analysis.y
+        y = _scale(self.axes, "y", axis, self.analysis.line.y, self.narrow)
+        return self.x_scale(), _Scale(lambda plain: y.place(axis.measured(plain)), y.label)
+
+    def rows(self, x: _Scale, y: _Scale) -> tuple[Array, Array]:
+        return x.place(self.x), y.place(self.analysis.y.plain(self.analysis.line.y))
+
+    def curve(self, along: Array, heights: Sequence[Array], key: str | None, *names: str) -> None:
+        """A line in its band: in a group's colour and under its label, or under two names."""
+        colour: ColorType = _INK
+        if self.labels and key is not None:
+            colour = _PALETTE(self.labels.keys.index(key) % _PALETTE.N)
+            # The space keeps a label that starts with _ in the legend.
+            names = f" {printable(key, 15)}" * (len(self.groups) <= _PALETTE.N), ""
+        self.axes.plot(along, heights[0], color=colour, linewidth=1.8, label=names[0], zorder=3)
+        if np.isfinite(heights[1]).any():
+            shade = partial(self.axes.fill_between, color=colour, alpha=0.16, linewidth=0)
+            shade(along, heights[1], heights[2], label=names[1])
 
     def _unusual(self, shown: Flags) -> Indices:
         """The rows that a check names: those that matter first, then the most influential."""
@@ -133,7 +178,7 @@ class _Scene:
         for row in marked[:_ROWS_NUMBERED]:
             side = 1 if x[row] < np.mean(axes.get_xlim()) else -1  # toward the middle
             axes.annotate(
-                f"row {self.analysis.rows.place(row)}",
+                f"row {(position := self.analysis.rows.place(row))}",
                 (x[row], y[row]),
                 (8 * side, 0),
                 textcoords="offset points",
@@ -141,6 +186,7 @@ class _Scene:
                 va="center",
                 color=_ORANGE,
                 fontsize=9,
+                gid=f"row-{position}",  # by which the page finds it, to give its line instead
             )
         if not shown.any():
             message = "These residuals leave the plot undefined."
@@ -157,10 +203,12 @@ def _cells(values: Array, scale: str) -> Indices:
     return cells
 
 
-def _points(axes: Axes, x: Array, y: Array) -> None:
+def _points(axes: Axes, x: Array, y: Array, codes: Indices | None = None) -> None:
+    """With codes, each point has its group's colour."""
     if len(x) <= _EVERY_POINT:
         size, alpha = (36, 0.85) if len(x) <= 60 else (16, 0.55)
-        axes.scatter(x, y, s=size, color=_BLUE, alpha=alpha, linewidths=0, zorder=2)
+        colour = _BLUE if codes is None else _PALETTE(codes % _PALETTE.N)
+        axes.scatter(x, y, s=size, color=colour, alpha=alpha, linewidths=0, zorder=2)
         return
     # One real point for each occupied cell, darker where it stands for more. Unlike a random
     # subsample, this cannot lose an outlier.
@@ -169,8 +217,9 @@ def _points(axes: Axes, x: Array, y: Array) -> None:
     member[cells] = np.arange(len(x))
     occupied = counts.argsort(kind="stable")[np.count_nonzero(counts == 0) :]
     rows, shade = member[occupied], np.log(counts[occupied])
-    dots = partial(axes.scatter, s=12, linewidths=0, rasterized=True, zorder=2)
-    dots(x[rows], y[rows], c=shade, cmap=_DENSITY, vmin=0, vmax=max(shade[-1], 1))
+    density = shade / max(shade[-1], 1)
+    colour = _DENSITY(density) if codes is None else _PALETTE(codes[rows] % _PALETTE.N, 0.3)
+    axes.scatter(x[rows], y[rows], s=12, color=colour, linewidths=0, rasterized=True, zorder=2)
 
 
 def _findings(analysis: Analysis) -> list[str]:
@@ -183,30 +232,57 @@ def _findings(analysis: Analysis) -> list[str]:
     ]
 
 
-def _fit(scene: _Scene) -> _Caption:
-    analysis, axes = scene.analysis, scene.axes
-    fit, level, resistant = analysis.fit, analysis.level, analysis.checks.resistant
-    x, y = scene.x_scale(), _scale(axes, "y", analysis.y, analysis.line.y, scene.narrow)
-    model = fit.model
+def _line(scene: _Scene, model: Model, x: _Scale, y: _Scale, key: str | None = None) -> Array:
+    """Draw a fitted line over its own range of x, which is returned."""
     grid = np.linspace(model.x_min if model.x_min < model.x_max else 0, model.x_max, 120)
     band, along = bands(model, grid, 0.0, None, model.confidence), x.place(grid)
+    heights = [y.place(each) for each in (band.predicted, band.ci_lower, band.ci_upper)]
+    scene.curve(along, heights, key, "fit", f"{scene.analysis.level} for the mean")
+    lower, upper = band.pi_lower, band.pi_upper
+    if key is None and lower is not None and upper is not None and np.isfinite(lower).any():
+        scene.dashed(along, y.place(lower), label=f"{scene.analysis.level} for a new value")
+        scene.dashed(along, y.place(upper))
+    return grid
 
-    def placed(plain: Array) -> Array:
-        return y.place(analysis.y.measured(plain))
 
-    scene.scatter(x.place(scene.x), y.place(analysis.line.y))
-    axes.plot(along, placed(band.predicted), color=_INK, linewidth=1.8, label="fit", zorder=3)
-    if np.isfinite(band.std_error).any():
-        shade = partial(axes.fill_between, color=_INK, alpha=0.16, linewidth=0)
-        shade(along, placed(band.ci_lower), placed(band.ci_upper), label=f"{level} for the mean")
-        if band.pi_lower is not None and band.pi_upper is not None:
-            scene.dashed(along, placed(band.pi_lower), label=f"{level} for a new value")
-            scene.dashed(along, placed(band.pi_upper))
+def _groups(scene: _Scene) -> _Caption:
+    x, y = scene.scales()
+    _points(scene.axes, *scene.rows(x, y), scene.codes)
+    for group in scene.groups:
+        if group.fit:
+            _line(scene, group.fit.model, x, y, group.key)
+    note = f"Each band is a {scene.analysis.level} interval for the mean."
+    return _Caption(f"A line for each of {len(scene.groups)} groups", [note], x.label, y.label)
+
+
+def _forecast(scene: _Scene) -> _Caption:
+    """It runs to the last of `at`, and at least half as long as the readings did."""
+    analysis, options, (x, y) = scene.analysis, scene.analysis.options, scene.scales()
+    asked = new_x(analysis.x, options.at, options.at_times, ("at", "at_times"))[0]
+    start = min(scene.x[scene.codes == code].max() for code in np.unique(scene.codes))
+    grid = np.linspace(start, asked.max(initial=scene.x.max() + np.ptp(scene.x) / 2), 120)
+    _points(scene.axes, *scene.rows(x, y), scene.codes)
+    found = forecast(scene.sample, scene.labels, at=grid, confidence=options.confidence)
+    for series in found.series:
+        if ahead := series.forecast:
+            heights = [y.place(each) for each in (ahead.predicted, ahead.lower, ahead.upper)]
+            scene.curve(x.place(grid), heights, series.key, "forecast", "")
+    for value in np.asarray(() if options.at_y is None else options.at_y, float)[:_MOST_LEVELS]:
+        scene.dashed(x.place(np.array([scene.x.min(), grid[-1]])), y.place(np.full(2, value)))
+    note = f"Each band is a {analysis.level} interval for a new reading."
+    return _Caption(f"Forecast of {analysis.y.name}", [note], x.label, y.label)
+
+
+def _fit(scene: _Scene) -> _Caption:
+    if scene.groups:
+        return _groups(scene)
+    analysis, (x, y) = scene.analysis, scene.scales()
+    fit, resistant = analysis.fit, analysis.checks.resistant
+    scene.scatter(*scene.rows(x, y))
+    grid = _line(scene, fit.model, x, y)
     if resistant and analysis.has_outliers:
-        heights = y.place(resistant.height(grid * scene.sample.x_scale))
-        axes.plot(
-            along, heights, color=_ORANGE, linewidth=1.5, label="resistant line", scaley=False
-        )
+        heights = y.place(analysis.y.plain(resistant.height(grid * scene.sample.x_scale)))
+        scene.axes.plot(x.place(grid), heights, _ORANGE, label="resistant line", scaley=False)
     figures = {"R²": fit.statistics.r_squared, "SER": fit.statistics.ser}
     known = [f"{name} = {value:.3g}" for name, value in figures.items() if np.isfinite(value)]
     notes = [" · ".join([f"n = {fit.n:,}", *known]), analysis.allowance(), *_findings(analysis)]
@@ -234,8 +310,8 @@ def _influence(scene: _Scene) -> _Caption:
     rows, axes = scene.analysis.checks.rows, scene.axes
     scene.scatter(rows.influence.leverage, rows.studentized)
     scene.baseline()
-    for position in scene.analysis.rows.place(rows.pivotal):
-        axes.axvline(1, color=_ORANGE, linewidth=1.4, label=f"row {position} has leverage 1")
+    if len(rows.pivotal):
+        axes.axvline(1, color=_ORANGE, linewidth=1.4, label="a row has leverage 1")
     right = axes.get_xlim()[1]
     low, high = axes.get_ylim()
     axes.set(xlim=(0, right), ylim=(low, high))
@@ -253,6 +329,7 @@ _DRAW = {
     PlotKind.RESIDUALS: _residuals,
     PlotKind.QQ: _qq,
     PlotKind.INFLUENCE: _influence,
+    PlotKind.FORECAST: _forecast,
 }
 
 
@@ -280,18 +357,20 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
 
 @quietly
 def draw(
-    sample: Sample, options: Options, kind: PlotKind, image_format: ImageFormat, width: int
+    analysis: Analysis,
+    sample: Sample,
+    kind: PlotKind,
+    image_format: ImageFormat,
+    width: int,
+    labels: Labels | None = None,
+    groups: Sequence[Group] = (),
 ) -> bytes:
-    analysis, image = Analysis.of(sample, options, _LONGEST_NAME), io.BytesIO()
+    image = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.simplefilter("ignore")  # that of a missing glyph would put a name in the log
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
-        axes.margins(0.04, 0.08)
-        for ruler in (axes.xaxis, axes.yaxis):
-            ruler.set_major_formatter(formatter := ticker.ScalarFormatter())
-            formatter.set_powerlimits((-3, 5))
-        caption = _DRAW[kind](_Scene(axes, analysis, sample, width < _NARROW))
+        caption = _DRAW[kind](_Scene(axes, analysis, sample, labels, groups, width < _NARROW))
         _lay_out(figure, axes, caption, width)
         unset = ("Date", "Creator") if image_format is ImageFormat.SVG else ("Software",)
         figure.savefig(image, format=image_format.value, dpi=130, metadata=dict.fromkeys(unset))

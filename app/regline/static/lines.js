@@ -25,7 +25,7 @@ export const messageInLines = (message, runs) =>
   message.replace(/\brows? (\d+(?:, \d+)*)/g, (_, rows) => nameRows(rows.split(", ").map(Number), runs));
 
 // A point's label is known by its colour, since a column too may be called "row 3".
-const ROW_LABEL = /(?<=#d9480f"[^<>]*>)row \d+(?=<)|(?<=>)row \d+(?= has leverage 1<)/g;
+const ROW_LABEL = /(?<=#d9480f"[^<>]*>)row \d+(?=<)/g;
 
 export const plotInLines = (svg, runs) => svg.replace(ROW_LABEL, (label) => messageInLines(label, runs));
 

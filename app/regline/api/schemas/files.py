@@ -16,6 +16,9 @@ from regline.serving.validation import Request
 
 _Groups = Annotated[str | None, Field(default=None, description="The column of group labels.")]
 
+_WIDTH = "The width to lay the plot out for, in CSS pixels. Its text keeps its size."
+Width = Annotated[int, Field(default=DEFAULT_WIDTH, ge=280, le=2000, description=_WIDTH)]
+
 
 class ReadingQuery(Request):
     """How to read a file. Detection proposes, and each of these overrules it."""
@@ -99,8 +102,7 @@ class PlotQuery(Request):
     """What to draw."""
     format: ImageFormat = ImageFormat.SVG
     """The image format."""
-    width: int = Field(DEFAULT_WIDTH, ge=280, le=2000)
-    """The width to lay the plot out for, in CSS pixels. Its text keeps its size."""
+    width: Width
 
 
 @dataclass(frozen=True)
