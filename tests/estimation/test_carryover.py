@@ -120,10 +120,19 @@ def test_steps_that_keep_their_direction_widen_all_but_the_next_reading():
     assert model.slope()[1] > 0.9 * 2.5 / 4000**0.5
 
 
-def test_changes_smaller_than_expected_narrow_nothing():
-    model = evenly(np.tile([1.0, -1, 0.5, -0.5], 10))
-    assert model.excess[0] >= 1
-    assert (np.diff(model.excess) >= 0).all()
+@pytest.mark.parametrize("variance", [0.1, 10])
+def test_the_excess_is_the_largest_variance_ratio_so_far_and_never_narrows(variance):
+    times, y = np.arange(-127.0, 1), np.random.default_rng(0).normal(size=128).cumsum()
+    table = np.array([np.ones(128), times, y])
+    walk = carryover._fit(np.diff(times, prepend=-np.inf), table, np.array([WALK]), np.zeros(1))
+    lags, excess = carryover._excess(times, table, walk._replace(variance=np.array([variance])))
+    bridge = y - times * np.diff(y).mean()
+    ratios = [
+        np.mean((bridge[k:] - bridge[:-k]) ** 2) / (variance * k * (1 - k / 128))
+        for k in (1, 2, 4, 8, 16, 32)
+    ]
+    assert list(lags) == [1, 2, 4, 8, 16, 32]
+    assert excess**2 == pytest.approx([max(1, *ratios[: i + 1]) for i in range(6)])
 
 
 def test_scatter_that_has_grown_sets_the_width_and_scatter_that_has_fallen_does_not():

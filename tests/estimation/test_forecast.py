@@ -3,6 +3,7 @@ import pytest
 
 from regline.estimation import Labels, Refusal, Sample, forecast
 from regline.estimation.axis import Transform
+from regline.estimation.core.carryover import Carryover
 
 X = np.arange(60.0)
 STEPS, NOISE = np.random.default_rng(3).normal(size=(2, 60))
@@ -52,9 +53,11 @@ def test_independent_readings_get_the_prediction_interval_of_their_line():
     assert band(one(x, x + u, at=[3000])).ravel() == pytest.approx(expected, abs=0.08)
 
 
-def test_the_limits_follow_students_t():
+@pytest.mark.parametrize(("n", "period"), [(5, None), (8, 4)])
+def test_the_limits_follow_students_t(n, period):
     def margin(confidence):
-        return np.diff(band(one(X[:5], WALK[:5], at=[6], confidence=confidence))[1:, 0])
+        series = one(X[:n], WALK[:n], at=[9], period=period, confidence=confidence)
+        return np.diff(band(series)[1:, 0])
 
     assert margin(0.99) / margin(0.8) == pytest.approx(5.8409 / 1.6377, rel=1e-4)  # on 3 df
 
@@ -137,6 +140,7 @@ def test_a_cycle_is_in_the_forecast_and_out_of_the_trend_and_the_reaches(period)
     asked = {"period": period, "at": at, "at_y": [90]}
     flat, cyclic = one(**asked), one(y=WALK + cycle(X), **asked)
     np.testing.assert_allclose(band(cyclic), band(flat) + cycle(at), rtol=1e-8)
+    assert cyclic.level == pytest.approx(flat.level, rel=1e-8)
     np.testing.assert_allclose(trend(cyclic), trend(flat), rtol=1e-8)
     np.testing.assert_allclose(places(cyclic.reaches[0]), places(flat.reaches[0]), rtol=1e-8)
 
@@ -145,6 +149,18 @@ def test_a_period_is_in_the_unit_of_the_times():
     hours = START + np.arange(61) * np.timedelta64(1, "h")
     timed = one(hours[:60], period=1, at_times=hours[60:])
     np.testing.assert_allclose(band(timed), band(one(period=24, at=[60])))
+
+
+def test_twelve_calendar_months_cover_a_year():
+    months = np.arange("2025-01", "2026-01", dtype="datetime64[M]").astype("datetime64[D]")
+    assert one(months, WALK[:12], period=365.25).slope
+
+
+def test_a_step_is_the_median_gap():
+    x = np.r_[-500, X[1:]]
+    slope, std_error = Carryover(x - 59, np.array([np.ones(60), x - 59, WALK])).slope()
+    expected = slope + 2.0017175 * std_error * np.array([0, -1, 1])
+    np.testing.assert_allclose(trend(one(x)), expected, rtol=1e-7)
 
 
 def test_an_exact_cycle_is_continued():
