@@ -97,6 +97,8 @@ def as_column(name: str, values: Column) -> NDArray[np.generic]:
 
     A missing value becomes NaN or NaT.
     """
+    if type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1:
+        return values
     try:
         array = np.asanyarray(values, "datetime64[us]" if _has_time_type(values) else None)
         if array.ndim == 1 and array.dtype.kind == "M":

@@ -1,7 +1,7 @@
 """What results are made of. A record's annotations and docstrings are also its JSON schema."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import Field, dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, ClassVar, Protocol, Self, TypeAlias
@@ -36,6 +36,8 @@ FlagList: TypeAlias = Annotated[Flags, InJson(list[bool])]
 class Record:
     """The base of every result."""
 
+    __slots__ = ()
+    __dataclass_fields__: ClassVar[dict[str, Field[object]]]
     __pydantic_config__: ClassVar[dict[str, bool | str]] = {
         "use_attribute_docstrings": True,
         "extra": "forbid",
@@ -46,7 +48,7 @@ class Record:
 
     def to_dict(self) -> dict[str, object]:
         """What the service would reply, as plain dicts, lists, texts, numbers and None."""
-        return {name: _plain(value) for name, value in vars(self).items()}
+        return {name: _plain(getattr(self, name)) for name in self.__dataclass_fields__}
 
 
 def _plain(value: object) -> object:

@@ -11,7 +11,7 @@ from regline.estimation.records import Maybe, MaybeList, Record
 from regline.estimation.warnings import ResultWarning
 
 
-@dataclass(frozen=True)
+@dataclass
 class Coefficient(Record):
     """An estimate and its inference."""
 
@@ -39,7 +39,7 @@ class Coefficient(Record):
         return f"{self.estimate:.4g} ({interval}), p = {self.p_value:.2g}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Coefficients(Record):
     """The line y = intercept + slope·x."""
 
@@ -49,7 +49,7 @@ class Coefficients(Record):
     """Σw(x − x̄)(y − ȳ) / Σw(x − x̄)²; through the origin, Σwxy / Σwx²."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Inference(Record):
     """How standard errors, tests and intervals were made."""
 
@@ -77,7 +77,7 @@ class Inference(Record):
     """The alternative of both tests. Intervals are two-sided whatever it is."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Decomposition(Record):
     """TSS = ESS + SSR."""
 
@@ -95,7 +95,7 @@ class Decomposition(Record):
     """Its p-value, with 1 and n − k degrees of freedom."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Statistics(Record):
     """How well the line fits."""
 
@@ -117,7 +117,7 @@ class Statistics(Record):
     """−2·log_likelihood + (k + 1)·ln n."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fit(Record):
     """A fitted line."""
 

@@ -31,7 +31,7 @@ class WarningCode(StrEnum):
     UNDEFINED = "undefined"
 
 
-@dataclass(frozen=True)
+@dataclass
 class ResultWarning(Record):
     """A warning that comes with an answer."""
 

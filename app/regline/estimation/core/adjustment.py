@@ -26,7 +26,7 @@ from regline.estimation.records import Maybe, Record
 _BEYOND_DOUBLES = 1e11
 
 
-@dataclass(frozen=True)
+@dataclass
 class Adjustment(Record):
     """The jackknife's scale a and degrees of freedom K at every x. With d = x − pivot and
     u = (d − centre) / unit: a² = mean(u) / (1 + (d / unit)²), and K = mean(u)² / variance(u).

@@ -33,7 +33,7 @@ def quietly(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _
 
 
 def blocks(n: int, size: int = BLOCK) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, n, size))
+    return map(slice, range(0, n, size), range(size, n + size, size))
 
 
 def quotient(a: Q | float, b: Q) -> Q:

@@ -197,7 +197,7 @@ def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
     if stretches.wanders:
         vcov.warnings = [warning(WarningCode.STRONG_AUTOCORRELATION)]
         _widen(vcov, *widening.walk_band(line, dependence.timed), Widening.RANDOM_WALK)
-    if 2 * widening.commonest_count(line.y) > estimate.n:
+    if widening.is_mostly_one_value(line.y):
         _allow_for_rare_events(vcov, estimate)
     if estimate.n >= FEWEST_ROWS and estimate.x_min < estimate.x_max:
         vcov.scatter = scatter_of(size_sums(line))

@@ -8,26 +8,30 @@ import math
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Array, Flags, Q, sqrt
+from regline.estimation.core.arithmetic import Array, Flags, Q, quotient, sqrt
 from regline.estimation.core.line import Line
 from regline.estimation.core.scatter import position
 from regline.estimation.core.series import FEWEST_TESTED, autocorrelation
-from regline.estimation.core.sums import dot, total
+from regline.estimation.core.sums import ONE, STACK, Sums, dot, total
 
-_OUT_OF_PLACE = 0.05
-"""The share of steps that may go the other way in a sorted column."""
+_SORTED = 0.9
+"""In a sorted column, 95% of the steps go one way and 5% at most the other."""
 _EVEN_SHARE, _EVEN_WITHIN = 0.9, 0.15
 _AT_5_PERCENT, _AT_1_PERCENT = 1.645, 2.33
 _LONG_ENOUGH = 50
 """In fewer rows, curves take up so much of any drift that a test at 1% would mostly miss it."""
 
 
+def _net_share(sums: Sums[Q], steps: Array) -> Q:
+    """The share of the steps that go up, less that of those that go down. Ties do not count."""
+    signs = np.sign(steps)
+    return quotient(sums.total(signs), sums.dot(signs, signs))
+
+
 def _direction(steps: Array) -> int:
     """1 for a column that is sorted upward, -1 downward, and 0 for any other."""
-    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if up == down or min(up, down) > _OUT_OF_PLACE * (up + down):
-        return 0
-    return 1 if up > down else -1
+    net = _net_share(ONE, steps)
+    return (net >= _SORTED) - (net <= -_SORTED)
 
 
 def _is_evenly_spaced(steps: Array) -> bool:
@@ -93,8 +97,6 @@ def is_series(line: Line[float], ordered: bool | None, timed: bool, clustered: b
 
 def may_be_series(line: Line[Array]) -> Flags:
     """The samples of a stack for which `is_series` might say yes."""
-    steps = np.diff(line.regressor.x, axis=0)
-    up, down = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    sorted_by_x: Flags = np.minimum(up, down) <= _OUT_OF_PLACE * (up + down)
+    sorted_by_x = abs(_net_share(STACK, np.diff(line.regressor.x, axis=0))) >= _SORTED
     z = np.minimum(_z(line, line.scaled_residuals()), _z(line, _scores(line)))
     return sorted_by_x | (z > _AT_5_PERCENT)

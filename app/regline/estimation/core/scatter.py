@@ -21,7 +21,7 @@ _FLOOR = 0.2
 _COLLINEAR = 1e-9
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scatter(Record):
     """The standard deviation of an error of weight 1, where it varies with x. The polynomials are
     in u, which runs from -1 at `x_min` to 1 at `x_max`. Beyond those, the standard deviation
@@ -52,9 +52,11 @@ def size_sums(line: Line[Q]) -> Sequence[Sequence[Q]]:
     x, residuals, found = line.regressor.x, line.scaled_residuals(), line.estimate
 
     def columns(rows: slice) -> Array:
-        u = position(x[rows], found.x_min, found.x_max)
-        sizes = abs(residuals[rows]) / np.sqrt(line.one_minus_h[rows])
-        return np.array([np.ones_like(u), u, u * u, sizes])
+        u: Array = position(x[rows], found.x_min, found.x_max)
+        block = np.empty((4, *u.shape))
+        block[0], block[1], block[2] = 1, u, u * u
+        block[3] = abs(residuals[rows]) / np.sqrt(line.one_minus_h[rows])
+        return block
 
     return line.regressor.sums.products(map(columns, blocks(len(x))))
 

@@ -56,7 +56,8 @@ class _OfOne(Sums[float]):
         return values.item(values.argmin()), values.item(values.argmax())
 
     def products(self, blocks: Iterable[Array]) -> list[list[float]]:
-        products: list[list[float]] = reduce(np.add, [b.dot(b.T) for b in blocks]).tolist()
+        each = [np.matvec(block, block) for block in blocks]  # BLAS is slow at block @ block.T
+        products: list[list[float]] = reduce(np.add, each).tolist()
         return products
 
 
@@ -68,7 +69,7 @@ class _OfStack(Sums[Array]):
         return np.ones(len(values)) @ values
 
     def dot(self, a: Array, b: Array) -> Array:
-        products: Array = np.einsum("rs,rs->s", a, b)
+        products: Array = np.vecdot(a, b, axis=0)
         return products
 
     def bounds(self, values: Array) -> tuple[Array, Array]:

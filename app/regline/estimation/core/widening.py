@@ -18,6 +18,12 @@ def commonest_count(y: Array) -> Indices:
     return counts
 
 
+def is_mostly_one_value(y: Array) -> bool:
+    # Such a value must stand twice in a row, or at both ends, which is quicker to rule out.
+    repeats = np.count_nonzero(y[1:] == y[:-1]) or y.item(0) == y.item(-1)
+    return bool(repeats and 2 * commonest_count(y) > len(y))
+
+
 def walk_band(line: Line[float], timed: bool) -> tuple[Band[float], float]:
     """The band and its degrees of freedom, if the errors are a random walk.
 

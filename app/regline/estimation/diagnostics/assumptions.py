@@ -24,7 +24,7 @@ class Verdict(StrEnum):
     NOT_CHECKED = "not_checked"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Assumption(Record):
     """The verdict on one assumption."""
 
@@ -36,7 +36,7 @@ class Assumption(Record):
     """The first 20 rows behind the verdict, as zero-based positions in the request."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Assumptions(Record):
     """The least squares assumptions."""
 

@@ -18,7 +18,7 @@ PROBABILITIES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)
 MAX_CLASSES = 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Variable(Record):
     """The distribution of one variable. m(j) is its j-th central moment, with divisor n."""
 
@@ -40,7 +40,7 @@ class Variable(Record):
     """One for each of `probabilities`, by linear interpolation (R's type 7)."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class ConditionalMean(Record):
     """y among the rows that share one value of x."""
 
@@ -54,7 +54,7 @@ class ConditionalMean(Record):
     """Their standard deviation of y, with divisor n − 1; null for a single row."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class SampleMoments(Record):
     """The sample as one partition of a fit from moments."""
 
@@ -72,7 +72,7 @@ class SampleMoments(Record):
     """Σ(y − ȳ)²."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Description(Record):
     """Summary statistics of a sample. Under a transform, those of the transformed values."""
 

@@ -30,7 +30,7 @@ from regline.estimation.sample import Rows, Sample
 from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning
 
 
-@dataclass(frozen=True)
+@dataclass
 class Identities(Record):
     """What least squares makes 0 up to rounding, computed and not assumed."""
 
@@ -44,7 +44,7 @@ class Identities(Record):
     """TSS − ESS − SSR, each summed on its own."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class SpecificationTests(Record):
     """Tests of the model. One that cannot be run is null."""
 
@@ -69,7 +69,7 @@ class SpecificationTests(Record):
     instant before where rows share a time. Null but for a series."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Kurtosis(Record):
     """Unweighted fourth moments, which large outliers inflate. A normal distribution has 3."""
 
@@ -79,7 +79,7 @@ class Kurtosis(Record):
     """The kurtosis of y."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Diagnosis(Record):
     """Checks of a fitted line."""
 

@@ -19,7 +19,7 @@ _CANCELLATION = 1e-3
 _HIGH, _TIMES_THE_MEAN = 1 / 3, 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Influence(Record):
     """Lists along the input, as R defines them. e is √w·û, and s(i) is s without row i.
     A row left out of the fit is null; so, in all but `leverage`, is one of leverage 1."""

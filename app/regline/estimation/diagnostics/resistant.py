@@ -22,7 +22,7 @@ _S_TOLERANCE, _M_TOLERANCE = 1e-3, 1e-4
 """In units of the scale. The S line is only a start, and its scale is flat about the minimum."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class ResistantLine(Record):
     """An MM estimate, as R's robustbase::lmrob gives it. Past 2,000 rows it is taken from a fixed
     subsample of that many."""

@@ -18,7 +18,7 @@ _COLLINEAR = 1e-9
 """What is left of a column, as a part of its length, when it is taken to add nothing."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class HypothesisTest(Record):
     """A test statistic and its reference distribution."""
 

@@ -31,7 +31,7 @@ _NEVER = (
 _EXACT = "The readings lie on a line to within their own rounding, so there is no interval."
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trend(Record):
     """The change in y for a unit of x, net of the cycle; under a log of y, on the log's scale."""
 
@@ -43,7 +43,7 @@ class Trend(Record):
     """The upper limit."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class NewReadings(Record):
     """Lists along `at`, in y's own units and with the cycle. Null before the last reading."""
 
@@ -55,7 +55,7 @@ class NewReadings(Record):
     """The upper limit."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reach(Record):
     """When a value is first reached, from the last reading on and without the cycle."""
 
@@ -75,7 +75,7 @@ class Reach(Record):
     """`upper` as a time."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Series(Record):
     """The forecast of one series."""
 
@@ -99,7 +99,7 @@ class Series(Record):
     """Why there is no forecast; null where there is one."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Forecast(Record):
     """A forecast for each series."""
 
@@ -107,7 +107,7 @@ class Forecast(Record):
     """In order of first appearance; just one without groups."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Request:
     """A sample, and what is asked of each of its series."""
 

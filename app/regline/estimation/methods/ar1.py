@@ -36,7 +36,7 @@ _WANDERS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ar1Fit(Record):
     """A line whose errors follow u(t) = ρ·u(t−1) + e(t)."""
 

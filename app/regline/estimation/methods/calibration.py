@@ -30,7 +30,7 @@ class IntervalKind(StrEnum):
     UNBOUNDED = "unbounded"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a reply can hold millions
 class InverseEstimate(Record):
     """The set of x whose prediction interval holds one y, in x's own units. The interval's scale,
     degrees of freedom and weight are those at the estimate."""
@@ -52,7 +52,7 @@ class InverseEstimate(Record):
     """`upper` as a time. It is the latest possible one only if `kind` is `bounded`."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Calibration(Record):
     """Estimates of x from observed values of y."""
 

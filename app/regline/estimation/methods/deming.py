@@ -31,7 +31,7 @@ _NO_DIRECTION = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class DemingFit(Record):
     """A line through points that have errors in both x and y."""
 

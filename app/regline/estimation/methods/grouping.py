@@ -14,7 +14,7 @@ from regline.estimation.sample import MISSING, Labels, Sample
 _Answer = TypeVar("_Answer")
 
 
-@dataclass(frozen=True)
+@dataclass
 class GroupError(Record):
     """Why one group has no answer."""
 

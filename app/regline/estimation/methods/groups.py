@@ -34,7 +34,7 @@ _SPANNING = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class SlopeDifference(Record):
     """A group's slope less that of the reference group. The groups are taken as independent."""
 
@@ -54,7 +54,7 @@ class SlopeDifference(Record):
     """estimate + critical t · std_error."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Group(Record):
     """The answer for one label."""
 
@@ -68,7 +68,7 @@ class Group(Record):
     """Null without a `reference`, for the reference itself, and where either has no fit."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class GroupedFit(Record):
     """A fitted line for each group."""
 

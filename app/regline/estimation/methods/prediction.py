@@ -32,7 +32,7 @@ NO_INTERVAL = "The fit left a variance undefined, so there is no interval."
 TOO_WIDE = "A limit is too large for a double."
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a reply can hold millions
 class Effect(Record):
     """The change in ŷ that goes with a change in x. Under a log, both are on its scale."""
 
@@ -48,7 +48,7 @@ class Effect(Record):
     """Δx times the other."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Prediction(Record):
     """The line at new values of x. The lists of numbers run along those values, and are in y's
     own units: under a log, the antilog of the figures below. The margin m is t·std_error / a,

@@ -44,7 +44,7 @@ class Interval(Choice):
     BCA = "bca"
 
 
-@dataclass(frozen=True)
+@dataclass
 class BootstrapCoefficient(Record):
     """A coefficient's distribution over the resamples."""
 
@@ -60,7 +60,7 @@ class BootstrapCoefficient(Record):
     """The upper limit of the interval."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class BootstrapCoefficients(Record):
     """The bootstrap of each coefficient."""
 
@@ -70,7 +70,7 @@ class BootstrapCoefficients(Record):
     """The slope."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bootstrap(Record):
     """The sampling distribution, estimated by resampling rows."""
 

@@ -29,7 +29,7 @@ _FAR = 1e-4
 """The 1 − h below which closed forms lose more digits than a count of intervals can spare."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Histogram(Record):
     """The estimates in 40 equal bins, from the smallest to the largest."""
 
@@ -39,7 +39,7 @@ class Histogram(Record):
     """The estimates in each bin."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Coverage(Record):
     """The share of samples whose confidence interval holds the true value, by covariance."""
 
@@ -60,7 +60,7 @@ class Coverage(Record):
 COVARIANCES = [Covariance(name) for name in Coverage.__annotations__]
 
 
-@dataclass(frozen=True)
+@dataclass
 class SamplingDistribution(Record):
     """One coefficient's estimates over the samples."""
 
@@ -79,7 +79,7 @@ class SamplingDistribution(Record):
     """How often each kind of interval is right."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class SizeResult(Record):
     """The sampling distribution at one sample size."""
 
@@ -91,7 +91,7 @@ class SizeResult(Record):
     """The estimates of the slope."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Simulation(Record):
     """The sampling distribution under a known population."""
 
