@@ -187,3 +187,20 @@ def test_a_listing_gives_kinds_and_counts_labels():
     found = listed("n,day,clock,run,host,key,class\n" + "".join(rows))
     assert " ".join(found.kinds) == "number date clock_time duration label label number"
     assert found.distinct == [None, None, None, None, 3, None, 3]
+
+
+@pytest.mark.parametrize("row", ["a,b,,{}", "a,b,NA,NA", "a,b{},,"])
+def test_the_header_is_found_above_many_incomplete_rows(row):
+    text = "g,h,y,x\n" + "".join(f"{row.format(i)}\n" for i in range(9))
+    found = listed(text + "a,b,5,1\na,c,7,2\na,d,8,4\n")
+    assert (found.header_line, found.line_runs) == (1, [LineRun(0, 2)])
+
+
+@pytest.mark.parametrize("row", ["z,(5),(3)", "z,ca. 5,5 to 10"])
+def test_a_last_row_with_digits_is_no_footer(row):
+    assert refused(f"g,x,y\na,1,5\nb,2,7\nc,4,8\n{row}\n", XY).line == 5
+
+
+def test_names_far_above_the_data_are_a_note():
+    text = "Hilltop station\n" + "as kept by us\n" * 6 + "1 5\n2 7\n4 8\n"
+    assert listed(text).header_line is None

@@ -178,11 +178,13 @@ def _header_by_look(above: list[Row], data: Data) -> Row | None:
     shape = looks.shape(data.rows[0])
     # Words right under a row of the data are a remark.
     remarks = {row.end for row in above if looks.shape(row) == shape and looks.is_data(row.cells)}
-    words = [row for row in above if any(row.cells) and not looks.is_data(row.cells)]
-    words = [row for row in words if row.start not in remarks]
-    plain = [row for row in words if not looks.is_commented(row)]
-    found = [row for row in plain[-_MOST_UNITS - 2 :] if data.could_be_header(row)]
-    found = found or [row for row in words[-_MOST_UNITS:] if data.could_be_header(row)]
+    words = [row for row in above if not looks.has_value(row.cells) or data.could_be_header(row)]
+    # Names count only within a few notes of the data, and in a comment only if no others do.
+    notes = [row for row in words if len(row.cells) != data.width and not looks.is_commented(row)]
+    reach = notes[-_MOST_UNITS - 2].line if len(notes) > _MOST_UNITS + 1 else 0
+    found = [row for row in words if row.line > reach and row.start not in remarks]
+    plain = [row for row in found if not looks.is_commented(row) and data.could_be_header(row)]
+    found = plain or list(filter(data.could_be_header, found[-_MOST_UNITS:]))
     while len(found) > 1 and looks.belongs_under(found[-1], found[-2], data.width):
         found.pop()
     return found[-1] if found else None
@@ -260,9 +262,14 @@ def _start(
 def _stop(content: bytes, start: int, data: Data, deciding: list[int], markers: list[str]) -> int:
     """The offset below the last row of data. A long footer is left in, and so is refused."""
 
+    def has_digits(row: Row) -> bool:
+        """As in `(1,200)` or `5 to 10`. Above the data, those might be units."""
+        whole = len(row.cells) == data.width and not looks.is_commented(row)
+        return whole and all(re.match(r"\D{0,8}\d.{0,20}$", row.cells[i]) for i in deciding)
+
     def ends(at: int, stop: int) -> Iterator[int]:
         found = records.rows(content, data.separator, Span(at, stop, 0))
-        return (row.end for row in found if data.holds(row, deciding, markers))
+        return (r.end for r in found if data.holds(r, deciding, markers) or has_digits(r))
 
     at = len(content)
     for _ in range(_MOST_COMMENTS):

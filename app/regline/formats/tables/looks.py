@@ -177,7 +177,7 @@ class Data:
         above = {i: names[i] for i in self.values if i < len(names) and names[i]}
         faulty = [cell in MISSING or _FAULTY_VALUE.fullmatch(cell[:40]) for cell in above.values()]
         dated = any(self.values[i] == kind(cell) == _DATE for i, cell in above.items())
-        return not (dated or (faulty and all(faulty)) or is_rule(row) or self.is_prose(row))
+        return not (dated or (self.values and all(faulty)) or is_rule(row) or self.is_prose(row))
 
     def years(self, row: Row) -> list[int]:
         """A row's years, if its numbers are all years and they head columns of other things."""

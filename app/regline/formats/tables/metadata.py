@@ -140,18 +140,23 @@ def of_parquet(content: bytes) -> Description:
     (length,) = struct.unpack_from("<I", content, len(content) - 8)
     sizes: Counter[str] = Counter()
     found = Description(size=lambda names: sum(sizes[name] for name in names))
-    last: dict[tuple[int, ...], int | bytes] = {}
-    for path, value in _Thrift(content[-8 - length : -8]).leaves(12, ()):
-        last[path] = value
-        if path == (4, 1, 3, 6):  # row_groups, columns, meta_data, total_uncompressed_size
-            name = bytes(last[4, 1, 3, 3]).decode()  # path_in_schema
-            sizes[name] += int(value)
-            found.int96 |= {name} if last[4, 1, 3, 1] == 3 else set()
-        elif path == (4, 3):  # num_rows
-            found.rows += int(value)
-        elif path == (5, 2) and last[5, 1] == b"ARROW:schema":  # key_value_metadata
-            message = _message(_Flatbuffer(base64.b64decode(bytes(value)), 0), 0)[0]
-            _describe_schema(message.follow(message.field(2)), found)
+    name, is_int96, key = "", False, b""
+    for leaf in _Thrift(content[-8 - length : -8]).leaves(12, ()):
+        match leaf:
+            case (4, 1, 3, 1), physical_type:  # row_groups, columns, meta_data, type
+                is_int96 = physical_type == 3
+            case (4, 1, 3, 3), bytes(path_in_schema):
+                name = path_in_schema.decode()
+                found.int96 |= {name} if is_int96 else set()
+            case (4, 1, 3, 6), int(total_uncompressed_size):
+                sizes[name] += total_uncompressed_size
+            case (4, 3), int(num_rows):
+                found.rows += num_rows
+            case (5, 1), bytes(text):  # key_value_metadata
+                key = text
+            case (5, 2), bytes(text) if key == b"ARROW:schema":
+                message = _message(_Flatbuffer(base64.b64decode(text), 0), 0)[0]
+                _describe_schema(message.follow(message.field(2)), found)
     return found
 
 
