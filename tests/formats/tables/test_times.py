@@ -1,13 +1,13 @@
 """Dates, clock times and durations, against Python's own."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 
 from regline.estimation.axis import TimeUnit
-from regline.formats.tables import strptime
+from regline.formats.tables import dates, strptime
 from tests.formats.tables.helpers import counted, follow, read, refusal, refused
 
 
@@ -28,6 +28,15 @@ def test_a_format_means_what_it_does_in_python(style):
     times = [t.replace(tzinfo=None) - t.utcoffset() if t.tzinfo else t for t in times]
     expected = [t.replace(year=1970) if style == "%I:%M" else t for t in times]
     assert strptime.parse(pl.Series(texts), style).times.tolist() == expected
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+00:00", "+05:30", "-08:00"])
+@pytest.mark.parametrize("time", ["23:59", "23:59:07", "23:59:07.250", "23:59:07.123456789"])
+def test_times_like_the_first_and_unlike_it_are_read_as_python_reads_them(time, zone):
+    texts = [f"1969-12-31T{time}{zone}", f"2026-07-01T{time}+02:00", "2026-07-01 01:02:03.5"]
+    times = [datetime.fromisoformat(text) for text in texts]
+    expected = [t.replace(tzinfo=None) - (t.utcoffset() or timedelta()) for t in times]
+    assert dates.read_times(texts, "times").tolist() == expected
 
 
 @pytest.mark.parametrize("cell", ["01/02/26", "30/02/2026", "01/02/0000", "01/02/2026 24:00"])

@@ -63,7 +63,9 @@ _CODES = {
 }
 _ALIASES = {"F": "%Y-%m-%d", "T": "%H:%M:%S", "R": "%H:%M", "D": "%m/%d/%y", "e": "%d"}
 _CODE = re.compile(r"%[-:#]?(\.f|.?)|(\s+|.)", re.DOTALL)
-_USUAL = re.compile(r"[-/.\d]{8,10}(?:([T ])\d\d?:\d\d(:\d\d)?(\.(?:\d{3}){1,2})?(Z|\+00:00)?)?")
+_USUAL = re.compile(
+    r"[-/.\d]{8,10}(?:([T ])\d\d?:\d\d(:\d\d)?(\.(?:\d{3}){1,3})?(Z|[+-]\d\d:\d\d)?)?"
+)
 _BLOCK_ROWS = 100_000
 _Numbers = NDArray[np.int64]
 
@@ -174,6 +176,7 @@ def _usual(cells: pl.Series, date_format: str, pattern: str) -> Instants:
     if not match or not re.fullmatch(r"%Y[-/.]%m[-/.]%d|%[dm][-/.]%[dm][-/.]%Y", date_format):
         return np.full(len(cells), "NaT", "M8[us]")
     mark, seconds, fraction, zone = match.groups("")
+    zone = zone if zone in ("", "Z", "+00:00") else "%:z"
     time = f"{mark}%H:%M{seconds and ':%S'}{fraction and f'.%{len(fraction) - 1}f'}{zone}"
     times = cells.str.to_datetime(date_format + (mark and time), time_unit="us", strict=False)
     valid = cells.str.contains(pattern).fill_null(False) & (times.dt.year() > 0).fill_null(False)
