@@ -1,5 +1,6 @@
 """The library, as a user of pandas or polars meets it."""
 
+import dataclasses
 import json
 from datetime import UTC, datetime
 
@@ -92,8 +93,10 @@ def test_a_plain_column_serves_as_labels(column):
 
 
 def scalars(value):
-    if isinstance(value, Record | list):
-        for item in value if isinstance(value, list) else vars(value).values():
+    if isinstance(value, Record):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, list):
+        for item in value:
             yield from scalars(item)
     elif not isinstance(value, np.ndarray):
         yield value

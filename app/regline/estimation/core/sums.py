@@ -69,7 +69,7 @@ class _OfStack(Sums[Array]):
         return np.ones(len(values)) @ values
 
     def dot(self, a: Array, b: Array) -> Array:
-        products: Array = np.vecdot(a, b, axis=0)
+        products: Array = np.vecdot(a.T, b.T)
         return products
 
     def bounds(self, values: Array) -> tuple[Array, Array]:
