@@ -177,18 +177,15 @@ def _clock_doubt(column: Column, times: Instants) -> Refusal | None:
     return column.refusal(int(rows[back.argmax() + 1]), cause, cure)
 
 
-def _century_doubt(
-    column: Column, times: Instants, date_format: str, given: bool
-) -> Refusal | None:
+def _century_doubt(column: Column, times: Instants, form: str, given: bool) -> Refusal | None:
     """A two-digit 45 could be 1945 as well as 2045. On the caller's word it is 2045, unless
     other rows are then in the last century."""
-    row = first(times >= np.datetime64("2040")) if "%Y" not in date_format else None
-    if row is None or "%y" not in date_format:
+    if "%y" not in form or "%Y" in form or (row := first(times >= np.datetime64("2040"))) is None:
         return None
     cause = "could be in either century"
     if (times < np.datetime64("2000")).any():
         return column.refusal(row, f"{cause}, which no date_format settles. Write four digits.")
-    cure = _cure(date_format, "All the years are after 2000")
+    cure = _cure(form, "All the years are after 2000")
     return None if given else column.refusal(row, f"{cause}.", cure)
 
 

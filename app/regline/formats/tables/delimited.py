@@ -48,11 +48,8 @@ class Text:
         numeric = {r: values[r].counted() for r in "xy" if values[r].kind is ColumnKind.NUMBER}
         clean = {self.positions[role] for role, each in values.items() if not each.fault}
         labels = {i: cells for i, cells in self.split.columns.items() if i not in clean}
-        return (
-            faults
-            + self._second_headers(numeric)
-            + totals.find(self.layout, labels, [*numeric.values()])
-        )
+        faults += self._second_headers(numeric)
+        return faults + totals.find(self.layout, labels, list(numeric.values()))
 
     def _second_headers(self, numeric: dict[str, Array]) -> list[Fault]:
         """Any other header is at fault for not being a number, but one of years is."""
@@ -111,9 +108,8 @@ def _choose(table: Layout, reading: Reading) -> dict[str, int]:
         unlike = [row.line for row in table.head if len(row.cells) != len(table.head[0].cells)]
         if not (found := unlike and layout.table_below(table, unlike[0])):
             raise
-        raise curable(
-            f"{refusal.detail} A table seems to start at line {found[0]}.", *found
-        ) from None
+        cause = f"{refusal.detail} A table seems to start at line {found[0]}."
+        raise curable(cause, *found) from None
 
 
 def _is_plain(table: Layout, position: int, reading: Reading) -> bool:

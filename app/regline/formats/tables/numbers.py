@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import DTypeLike
 
 from regline.estimation.core.arithmetic import Array
 from regline.estimation.errors import Cure, Refusal
@@ -173,20 +174,14 @@ def read_typed(column: Column) -> Values:
     cells = column.cells
     # A decimal's text gives the nearest double; dividing by a power of ten may not.
     values = (cells.cast(pl.String) if cells.dtype == pl.Decimal else cells).cast(pl.Float64)
-    narrow = (
-        np.float32
-        if cells.dtype == pl.Float32
-        else np.float16
-        if cells.dtype == pl.Float16
-        else np.float64
-    )
-    numbers = _without_markers(values.to_numpy(), column.markers, narrow)
+    stored = cells.clear().to_numpy().dtype if cells.dtype.is_float() else np.float64
+    numbers = _without_markers(values.to_numpy(), column.markers, stored)
     if (row := first(np.isinf(numbers))) is not None:
         raise column.refusal(row, "is not a finite number.", column.without(column.text(row)))
     return Values(numbers)
 
 
-def _without_markers(values: Array, markers: Sequence[str], stored: type[np.floating]) -> Array:
+def _without_markers(values: Array, markers: Sequence[str], stored: DTypeLike) -> Array:
     """A marker that is a number marks that value however it is written or stored."""
     if not markers:
         return values
