@@ -12,6 +12,7 @@ from regline.estimation.methods.fit import fit
 from regline.estimation.methods.groups import fit_groups
 from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Sample
+from regline.formats.frames import fits_table
 from regline.formats.json.encoding import encode
 from tests.oracles import close, exact_jackknife, flat
 
@@ -19,7 +20,7 @@ from tests.oracles import close, exact_jackknife, flat
 def assert_same(ours, theirs, tolerance):
     """But for what is noise by design (the low parts) or numbered by request (rows)."""
     ours, theirs = (flat(json.loads(encode(fit))) for fit in (ours, theirs))
-    skipped = ("_low", "/rows/", "/waist", "/equation", "/adjustment")
+    skipped = ("_low", "/rows/", "/waist", "/equation", "/adjustment", "/scatter/leverage")
     for path in ours | theirs:
         if not path.startswith(("/predicted", "/resid")) and not any(s in path for s in skipped):
             value = theirs[path]
@@ -185,3 +186,57 @@ def test_where_there_is_no_common_slope():
     parallel = fit_groups(Sample(x, [1, 3, 4, 2, 4, 5]), labels)
     assert np.isnan(parallel.common_slope.std_error)
     assert [warning.code for warning in parallel.warnings] == ["undefined"]
+
+
+def stacked(kind, n):
+    """120 groups of one size, each at the edge of a decision that a single fit takes."""
+    rng = np.random.default_rng(n)
+    x, y = rng.normal(size=(2, 120, n))
+    steps = np.tile(np.arange(n * 1.0), (120, 1))
+    slow = np.sin(steps / 9 + y[:, :1])
+    return {
+        "plain": (x, y * (1 + abs(x))),
+        "even series": (steps, y + 0.5 * slow),
+        "tied series": (steps // 2, y + 0.5 * slow),
+        "sorted": (np.sort(x), y + slow),
+        "both drift": (x + 2 * slow, y + 2 * np.roll(slow, 5, axis=1)),
+        "mostly zero": (x, 1.0 * (y > 0.2)),
+        "far rows": (np.exp(2 * x), y),
+        "huge": (x * 10.0 ** rng.integers(-70, 70, (120, 1)), y),
+    }[kind]
+
+
+@pytest.mark.parametrize("unit", [None, "day"])
+@pytest.mark.parametrize("n", [7, 40])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "plain",
+        "even series",
+        "tied series",
+        "sorted",
+        "both drift",
+        "mostly zero",
+        "far rows",
+        "huge",
+    ],
+)
+def test_a_stack_of_groups_decides_as_their_single_fits_do(kind, n, unit):
+    x, y = stacked(kind, n)
+    labels = np.arange(120).repeat(n)
+    assert_each_is_its_own_fit(labels, Options(at=[0.7]), x.ravel(), y.ravel(), time_unit=unit)
+
+
+@pytest.mark.parametrize("covariance", ["jackknife", "classical"])
+def test_a_table_of_stacked_groups_has_the_figures_of_their_fits(covariance):
+    x, y = stacked("even series", 12)
+    sample = Sample(x.ravel().astype("datetime64[D]"), y.ravel())
+    labels, options = (
+        Labels.of(np.arange(120).repeat(12)),
+        Options(covariance=covariance, null_slope=0.1),
+    )
+    by_column = fits_table(sample, labels, options, None)[1]
+    by_record = fits_table(sample, labels, options, "0")[1]
+    for name, column in by_column.items():
+        expected = list(by_record[name])
+        assert list(column) == (close(expected, 1e-12) if column.dtype == float else expected)

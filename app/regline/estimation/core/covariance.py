@@ -156,8 +156,8 @@ def jackknife_over(line: Line[float], parts: Parts, kind: PartKind) -> Vcov:
     return Vcov(Covariance.JACKKNIFE, band, count - 1, adjustment, kind, count, pivotal=pivotal)
 
 
-def row_jackknife(line: Estimate[float], band: Band[float], adjustment: Adjustment) -> Vcov:
-    return Vcov(Covariance.JACKKNIFE, band, line.df, adjustment, PartKind.ROWS, line.n)
+def row_jackknife(n: int, df: int, band: Band[float], adjustment: Adjustment) -> Vcov:
+    return Vcov(Covariance.JACKKNIFE, band, df, adjustment, PartKind.ROWS, n)
 
 
 def _widen(vcov: Vcov, band: Band[float], df: float, reason: Widening) -> None:
@@ -191,7 +191,7 @@ def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
         vcov = jackknife_over(line, stretches.parts, PartKind.STRETCHES)
     else:
         band, adjustment, _ = jackknife.over_rows(line)
-        vcov = row_jackknife(estimate, band, adjustment)
+        vcov = row_jackknife(estimate.n, estimate.df, band, adjustment)
     if estimate.perfect:
         return vcov
     if stretches.wanders:

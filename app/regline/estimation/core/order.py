@@ -34,10 +34,10 @@ def _direction(steps: Array) -> int:
     return (net >= _SORTED) - (net <= -_SORTED)
 
 
-def _is_evenly_spaced(steps: Array) -> bool:
-    median = np.partition(steps, len(steps) // 2).item(len(steps) // 2)
-    near = np.count_nonzero(abs(steps - median) < _EVEN_WITHIN * abs(median))
-    return bool(near >= _EVEN_SHARE * len(steps))
+def _even_share(sums: Sums[Q], steps: Array) -> Q:
+    """The share of the steps that are near their median."""
+    median = np.partition(steps, len(steps) // 2, axis=0)[len(steps) // 2]
+    return sums.total(abs(steps - median) < _EVEN_WITHIN * abs(median)) / len(steps)
 
 
 def _is_sorted_within_ties(x_steps: Array, y: Array) -> bool:
@@ -83,7 +83,7 @@ def is_series(line: Line[float], ordered: bool | None, timed: bool, clustered: b
     x = line.regressor.x
     steps = x[1:] - x[:-1]
     sorted_by_x = _direction(steps)
-    if sorted_by_x and _is_evenly_spaced(steps):
+    if sorted_by_x and _even_share(ONE, steps) >= _EVEN_SHARE:
         return True
     if clustered or line.estimate.perfect or len(x) < FEWEST_TESTED:
         return False
@@ -95,8 +95,11 @@ def is_series(line: Line[float], ordered: bool | None, timed: bool, clustered: b
     return _z(line, _scores(line)) > _AT_5_PERCENT and not _direction(np.diff(line.y))
 
 
-def may_be_series(line: Line[Array]) -> Flags:
-    """The samples of a stack for which `is_series` might say yes."""
-    sorted_by_x = abs(_net_share(STACK, np.diff(line.regressor.x, axis=0))) >= _SORTED
-    z = np.minimum(_z(line, line.scaled_residuals()), _z(line, _scores(line)))
-    return sorted_by_x | (z > _AT_5_PERCENT)
+def series_in_stack(line: Line[Array]) -> tuple[Flags, Flags]:
+    """The samples that x alone makes a series, and the others that `is_series` must look at."""
+    steps = np.diff(line.regressor.x, axis=0)
+    sorted_by_x = abs(_net_share(STACK, steps)) >= _SORTED
+    even = sorted_by_x.copy()
+    even[sorted_by_x] = _even_share(STACK, steps[:, sorted_by_x]) >= _EVEN_SHARE
+    alike = _z(line, line.scaled_residuals()) > _AT_5_PERCENT
+    return even, ~even & alike & (sorted_by_x | (_z(line, _scores(line)) > _AT_5_PERCENT))

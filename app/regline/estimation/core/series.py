@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Array, Q, quotient, sqrt
+from regline.estimation.core.arithmetic import Array, Flags, Q, quotient, sqrt
 from regline.estimation.core.line import Line
-from regline.estimation.core.sums import ONE, Parts, Sums, dot, total
+from regline.estimation.core.sums import ONE, STACK, Parts, Sums, dot, total
 
 # Critical values of the lag-1 test. The first is lenient because a correlation that is missed
 # costs far more coverage than one that is imagined costs width.
@@ -32,24 +32,35 @@ def is_strong(line: Line[float]) -> bool:
     return not line.estimate.perfect and autocorrelation(ONE, line.scaled_residuals()) > _STRONG
 
 
-def _block_correlations(values: Array) -> Iterator[tuple[int, float]]:
+def _block_correlations(sums: Sums[Q], values: Array) -> Iterator[tuple[int, Q]]:
     """Halving numbers of blocks, from the values themselves on, and their lag-1 correlations."""
     n, count = len(values), min(len(values) // 2, _MOST_BLOCKS)
-    yield n, autocorrelation(ONE, values)
+    yield n, autocorrelation(sums, values)
     while count >= FEWEST_TESTED:
-        yield (
-            count,
-            autocorrelation(ONE, np.add.reduceat(values, np.arange(0, count * n, n) // count)),
-        )
+        of_blocks = np.add.reduceat(values, np.arange(0, count * n, n) // count)
+        yield count, autocorrelation(sums, of_blocks)
         count //= 2
+
+
+def _z(count: int, rho: Q) -> Q:
+    # Residuals from a line have a lag-1 correlation of about -2/n where the errors have none.
+    return (rho + 2 / count) * math.sqrt(count)
+
+
+def show_no_correlation(line: Line[Array]) -> Flags:
+    """The series of a stack that pass every test, and so keep their single rows."""
+    (n, rho), *of_blocks = _block_correlations(STACK, line.scaled_residuals())
+    passed = _z(n, rho) <= _AT_FIRST if n >= FEWEST_TESTED else rho <= _STRONG
+    for count, rho in of_blocks:
+        passed &= _z(count, rho) <= _AT_ANY_LENGTH
+    return passed
 
 
 def _stretch_count(correlations: list[tuple[int, float]]) -> int:
     """How many stretches to cut, or 0 where neighbours are uncorrelated."""
     stretches, critical = 0, _AT_FIRST
     for count, rho in correlations:
-        # Residuals from a line have a lag-1 correlation of about -2/n where the errors have none.
-        z = (rho + 2 / count) * math.sqrt(count)
+        z = _z(count, rho)
         # Slow drift under noise shows only in long blocks, so a strong sign counts at any length.
         if count >= FEWEST_TESTED and z > min(critical, _AT_ANY_LENGTH):
             uncorrelated = min(count // 2, _MOST_BLOCKS)
@@ -100,7 +111,8 @@ def stretches(line: Line[float], timed: bool) -> Stretches:
     if line.estimate.perfect:
         return Stretches()
     residuals, instants = line.scaled_residuals(), instants_of(line, timed)
-    correlations = list(_block_correlations(instants.sums(residuals) if instants else residuals))
+    values = instants.sums(residuals) if instants else residuals
+    correlations = list(_block_correlations(ONE, values))
     count, wanders = _stretch_count(correlations), _wanders(correlations)
     if count:
         return Stretches(cut(len(residuals), instants, count), wanders)

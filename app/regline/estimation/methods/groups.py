@@ -20,7 +20,7 @@ from regline.estimation.inputs import require_all
 from regline.estimation.methods.fit import PerRow, specification_of, summarise
 from regline.estimation.methods.grouping import GroupError, Grouping
 from regline.estimation.methods.inference import Specification, Summary, coefficient, infer
-from regline.estimation.methods.stacks import Stack, are_series, stacks_of
+from regline.estimation.methods.stacks import Stack, stacks_of
 from regline.estimation.options import Options
 from regline.estimation.records import Maybe, MaybeList, Record
 from regline.estimation.results import Coefficient, Fit
@@ -223,9 +223,9 @@ class GroupLines:
     @quietly
     def fits(self, stacks: list[Stack], pooled: bool) -> GroupedFit:
         """The fits of the single groups and of those in some stacks, without per-row lists."""
-        summaries, ordered = dict(self.singles), are_series(self.sample, self.options)
+        summaries = dict(self.singles)
         for stack in stacks:
-            summaries.update(stack.summaries(Covariance(self.options.covariance), ordered))
+            summaries.update(stack.summaries(Covariance(self.options.covariance)))
         return grouped_fit(self.grouping, summaries, self.specification, self.reference, pooled)
 
 

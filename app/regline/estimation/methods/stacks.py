@@ -5,6 +5,7 @@ any decision could touch is not *ordinary*, and is fitted on its own instead.
 """
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from regline.estimation.core.covariance import Covariance, Vcov, row_band, row_j
 from regline.estimation.core.jackknife import row_polynomials
 from regline.estimation.core.line import HIGH_LEVERAGE, Line, fit_stack
 from regline.estimation.core.ols import TINY_SHARE, Estimate
-from regline.estimation.core.order import may_be_series
+from regline.estimation.core.order import series_in_stack
 from regline.estimation.core.scatter import FEWEST_ROWS, scatter_of, size_sums
+from regline.estimation.core.series import show_no_correlation
 from regline.estimation.core.sums import SHORT, STACK
 from regline.estimation.core.widening import commonest_count
 from regline.estimation.methods.grouping import Split
@@ -37,40 +39,43 @@ class Stack(NamedTuple):
     ordinary: Flags
     estimate: Estimate[Array]
     band: Band[Array]
+    x_unit: Array
     polynomials: tuple[list[Array], list[Array]] | None
     """Those of the jackknife's adjustment."""
     size_sums: Array | None
     """Those of the scatter, with the groups on the last axis."""
-    x_unit: Array
+    ordered: Flags
     log_weight: Array
     weighted: Flags
 
-    def summaries(self, covariance: Covariance, ordered: bool) -> Iterator[tuple[int, Summary]]:
+    def _by_group(self, *columns: Array | float) -> list[list[float]]:
+        """For each ordinary group, its element of each column."""
+        table = np.array(np.broadcast_arrays(self.x_unit, *columns))
+        rows: list[list[float]] = table[1:, self.ordinary].T.tolist()
+        return rows
+
+    def _vcovs(self, covariance: Covariance) -> list[Vcov]:
+        n, df = self.estimate.n, self.estimate.df
+        bands = [Band(*row) for row in self._by_group(*vars(self.band).values())]
+        if self.polynomials is None:
+            return [Vcov(covariance, band, df) for band in bands]
+        units = self.x_unit[self.ordinary].tolist()
+        means, variances = (self._by_group(*polynomial) for polynomial in self.polynomials)
+        adjustments = map(Adjustment, repeat(0.0), units, means, variances)
+        vcovs = list(map(row_jackknife, repeat(n), repeat(df), bands, adjustments))
+        if self.size_sums is not None:
+            for vcov, sums in zip(vcovs, self.size_sums.T[self.ordinary].tolist(), strict=True):
+                vcov.scatter = scatter_of(sums)
+        return vcovs
+
+    def summaries(self, covariance: Covariance) -> dict[int, Summary]:
         """Each ordinary group's, in floats."""
-        line, band = self.estimate, self.band
-        numbers = [each for each in vars(line).values() if isinstance(each, np.ndarray)]
-        mean, variance = self.polynomials or ([], [])
-        columns = np.array(
-            np.broadcast_arrays(*numbers, *vars(band).values(), self.x_unit, *mean, *variance)
-        )
-        sizes = np.empty((len(self.groups), 0)) if self.size_sums is None else self.size_sums.T
-        for group, row, sums, log_weight, weighted in zip(
-            self.groups[self.ordinary].tolist(),
-            columns.T[self.ordinary].tolist(),
-            sizes[self.ordinary].tolist(),
-            self.log_weight[self.ordinary].tolist(),
-            self.weighted[self.ordinary].tolist(),
-            strict=True,
-        ):
-            estimate: Estimate[float] = Estimate(line.n, True, *row[: len(numbers)])
-            waist, at_waist, of_slope, unit, *terms = row[len(numbers) :]
-            own = Band(waist, at_waist, of_slope)
-            if terms:
-                vcov = row_jackknife(estimate, own, Adjustment(0.0, unit, terms[:3], terms[3:]))
-                vcov.scatter = scatter_of(sums) if sums else None
-            else:
-                vcov = Vcov(covariance, own, line.df)
-            yield group, Summary(estimate, vcov, ordered, log_weight, weighted)
+        found, kept = self.estimate, self.ordinary
+        numbers = [v[kept].tolist() for v in vars(found).values() if isinstance(v, np.ndarray)]
+        estimates = map(Estimate, repeat(found.n), repeat(True), *numbers)
+        more = (each[kept].tolist() for each in (self.ordered, self.log_weight, self.weighted))
+        summaries = map(Summary, estimates, self._vcovs(covariance), *more)
+        return dict(zip(self.groups[kept].tolist(), summaries, strict=True))
 
 
 def _is_ordinary(line: Line[Array], band: Band[Array]) -> Flags:
@@ -99,9 +104,15 @@ def _fit(sample: Sample, options: Options, groups: Indices, rows: Indices) -> tu
     line = fit_stack(sample.x[rows], sample.y[rows], weights)
     band = row_band(options.covariance, line)
     ordinary, polynomials, sizes = _is_ordinary(line, band), None, None
-    if options.ordered is None and not sample.x_axis.unit:
-        ordinary &= ~may_be_series(line)
-    if options.covariance is Covariance.JACKKNIFE:
+    timed = sample.x_axis.unit is not None
+    ordered = np.full(len(groups), timed if options.ordered is None else options.ordered)
+    if options.ordered is None and not timed:
+        ordered, doubtful = series_in_stack(line)
+        ordinary &= ~doubtful
+    if options.covariance == Covariance.JACKKNIFE:
+        if ordered.any():
+            tied = timed & (np.diff(line.regressor.x, axis=0) == 0).any(axis=0)
+            ordinary &= ~ordered | (show_no_correlation(line) & ~tied)
         ordinary &= 2 * commonest_count(line.y) <= len(rows)
         polynomials = row_polynomials(line)
         sizes = np.array(size_sums(line)) if len(rows) >= FEWEST_ROWS else None
@@ -110,21 +121,14 @@ def _fit(sample: Sample, options: Options, groups: Indices, rows: Indices) -> tu
         log_weight = STACK.total(np.log(weights))
         weighted[:] = (weights != 1).any(axis=0) & (not sample.variance_power)
     unit = sample.x_scale
-    figures = line.estimate.per(unit), band.per(unit), polynomials, sizes, line.x_unit / unit
-    return Stack(groups, ordinary, *figures, log_weight, weighted), line.residuals
-
-
-def are_series(sample: Sample, options: Options) -> bool:
-    """Whether all groups are series, whatever their rows show."""
-    return sample.x_axis.unit is not None if options.ordered is None else options.ordered
+    figures = line.estimate.per(unit), band.per(unit), line.x_unit / unit, polynomials, sizes
+    return Stack(groups, ordinary, *figures, ordered, log_weight, weighted), line.residuals
 
 
 def stacks_of(
     sample: Sample, options: Options, split: Split, eligible: Flags, residuals: Array | None
 ) -> Iterator[Stack]:
     """The stacks that the eligible groups make. Their residuals are written along the input."""
-    if are_series(sample, options) and options.covariance is Covariance.JACKKNIFE:
-        return
     if sample.clusters or options.covariance is Covariance.NEWEY_WEST or not options.intercept:
         return
     sizes = np.where(eligible & (split.sizes <= SHORT), split.sizes, 0)
