@@ -111,7 +111,8 @@ def _frame(body: bytes, separator: str, kept: set[int], plain: list[int]) -> pl.
     with suppress(pl.exceptions.ComputeError):
         every_column = pl.QueryOptFlags(projection_pushdown=False)  # or cells are not counted
         frame = scan.select(map(str, kept)).collect(optimizations=every_column)
-        if all(frame[name].is_finite().sum() == len(frame) for name in types):
+        numbers = (frame[name] for name in types)
+        if all(not each.null_count() and np.isfinite(float(each.sum())) for each in numbers):
             return frame
     return _frame(body, separator, kept, []) if plain else None
 
