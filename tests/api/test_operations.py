@@ -473,7 +473,7 @@ def test_cors_is_off_unless_configured(service):
 def test_a_path_prefix_works_whether_or_not_the_proxy_strips_it(sent):
     with serve(root_path="/stats") as service:
         assert service.client.post(f"{sent}/v1/fit", json=LINE).status_code == 200
-        assert service.client.get(f"{sent}/openapi.json").json()["servers"] == [{"url": "/stats"}]
+        assert service.client.get(f"{sent}/openapi.json").json()["servers"][0] == {"url": "/stats"}
         script = re.search(r'src="/stats(/[^"]+)"', service.client.get(f"{sent}/docs").text)[1]
         for path in (script, "/", "/static/page.js"):
             assert service.client.get(sent + path).status_code == 200

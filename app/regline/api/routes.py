@@ -1,6 +1,7 @@
 """The POST routes. A handler is a plain function from a valid request to a result."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Body, Query, Response
@@ -51,24 +52,22 @@ File = Annotated[
 ]
 
 
-def post_for_bytes(path: str, what: str, *media_types: str) -> Callable[[_Handler], _Handler]:
+def post_for_bytes(path: str, summary: str, *media_types: str) -> Callable[[_Handler], _Handler]:
     """A route whose answer is not JSON."""
     schema = {"type": "string"} | ({} if media_types == ("text/plain",) else {"format": "binary"})
     content = {media_type: {"schema": schema} for media_type in media_types}
-    responses: dict[int | str, dict[str, object]] = {200: {"description": what, "content": content}}
-    return router.post(
-        path, tags=["files"], response_model=None, response_class=Response, responses=responses
-    )
+    post = partial(router.post, response_model=None, response_class=Response)
+    return post(path, tags=["files"], summary=summary, responses={200: {"content": content}})
 
 
-@router.post("/v1/fit", tags=["fit"])
+@router.post("/v1/fit", tags=["fit"], summary="Fit a line")
 def fit(request: samples.FitRequest) -> Fit:
     """Fit a line by least squares, with intervals that allow for unequal variance, leverage,
     clusters and serial correlation."""
     return estimation.fit(request.sample(), options_of(request))
 
 
-@router.post("/v1/fit/groups", tags=["fit"])
+@router.post("/v1/fit/groups", tags=["fit"], summary="Fit a line for each group")
 def fit_groups(request: samples.GroupsRequest) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
     options, reference = options_of(request), _text(request.reference)
@@ -79,28 +78,27 @@ def _text(label: str | int | None) -> str | None:
     return None if label is None else str(label)
 
 
-@router.post("/v1/fit/moments", tags=["fit"])
+@router.post("/v1/fit/moments", tags=["fit"], summary="Fit a line from moments")
 def fit_moments(request: moments.MomentsRequest) -> Fit:
     """Fit a line from the SQL moments of data too large to send."""
     how = options_of(request), request.origin(), request.covariance
     return from_moments.fit_moments(request.partitions, *how)
 
 
-@router.post("/v1/fit/groups/moments", tags=["fit"])
+@router.post("/v1/fit/groups/moments", tags=["fit"], summary="Fit each group from moments")
 def fit_group_moments(request: moments.GroupMomentsRequest) -> GroupedFit:
     """Fit one line for each group, from the SQL moments of its partitions."""
     how = options_of(request), request.origin(), request.covariance, _text(request.reference)
-    parts, labels = request.partitions
-    return from_moments.fit_grouped_moments(parts, labels, *how)
+    return from_moments.fit_grouped_moments(*request.partitions, *how)
 
 
-@router.post("/v1/fit/ar1", tags=["fit"])
+@router.post("/v1/fit/ar1", tags=["fit"], summary="Fit a series with AR(1) errors")
 def fit_ar1(request: samples.Ar1Request) -> Ar1Fit:
     """Fit a time series whose errors are AR(1), by feasible GLS (iterated Prais–Winsten)."""
     return estimation.fit_ar1(request.sample(), options_of(request))
 
 
-@router.post("/v1/forecast", tags=["fit"])
+@router.post("/v1/forecast", tags=["fit"], summary="Forecast a series")
 def forecast(request: ForecastRequest) -> Forecast:
     """Forecast each series from where it is now, and say when it reaches a value."""
     return estimation.forecast(
@@ -114,32 +112,32 @@ def forecast(request: ForecastRequest) -> Forecast:
     )
 
 
-@router.post("/v1/fit/deming", tags=["fit"])
+@router.post("/v1/fit/deming", tags=["fit"], summary="Fit a line with errors in both x and y")
 def fit_deming(request: samples.DemingRequest) -> DemingFit:
     """Fit a line where x has errors too, as when two methods measure the same things."""
     return estimation.fit_deming(request.sample(), options_of(request), request.variance_ratio)
 
 
-@router.post("/v1/predict", tags=["models"])
+@router.post("/v1/predict", tags=["models"], summary="Predict y from x")
 def predict(request: models.PredictRequest) -> Prediction:
     """Predict from a stored model, with intervals, and give the effect of a change in x."""
     return estimation.predict(**dict(request))
 
 
-@router.post("/v1/calibrate", tags=["models"])
+@router.post("/v1/calibrate", tags=["models"], summary="Estimate x from y")
 def calibrate(request: models.CalibrateRequest) -> Calibration:
     """Estimate x from an observed y, by inverting a stored model's prediction interval."""
     return estimation.calibrate(**dict(request))
 
 
-@router.post("/v1/describe", tags=["analysis"])
+@router.post("/v1/describe", tags=["analysis"], summary="Describe a sample")
 def describe(request: samples.DescribeRequest) -> Description:
     """Summarise x and y, their covariance and correlation, and the mean of y at each x."""
     given = () if request.probabilities is None else (request.probabilities,)
     return estimation.describe(request.sample(), *given)
 
 
-@router.post("/v1/diagnose", tags=["analysis"])
+@router.post("/v1/diagnose", tags=["analysis"], summary="Check a fit's assumptions")
 def diagnose(request: samples.DiagnoseRequest) -> Diagnosis:
     """Test the model, measure each row's influence, and judge the least squares assumptions."""
     return estimation.diagnose(
@@ -150,7 +148,7 @@ def diagnose(request: samples.DiagnoseRequest) -> Diagnosis:
     )
 
 
-@router.post("/v1/bootstrap", tags=["analysis"])
+@router.post("/v1/bootstrap", tags=["analysis"], summary="Resample a fit")
 def bootstrap(request: samples.BootstrapRequest) -> Bootstrap:
     """Estimate the sampling distribution by resampling rows."""
     return estimation.bootstrap(
@@ -164,7 +162,7 @@ def bootstrap(request: samples.BootstrapRequest) -> Bootstrap:
     )
 
 
-@router.post("/v1/simulate", tags=["analysis"])
+@router.post("/v1/simulate", tags=["analysis"], summary="Simulate fits from a population")
 def simulate(request: SimulateRequest) -> simulation.Simulation:
     """Draw the sampling distribution of the estimator under a population that you describe."""
     return simulation.simulate(
@@ -176,14 +174,16 @@ def simulate(request: SimulateRequest) -> simulation.Simulation:
     )
 
 
-@router.post("/v1/fit/csv", tags=["files"])
+@router.post("/v1/fit/csv", tags=["files"], summary="Fit a line from a file")
 def fit_csv(file: File, query: Annotated[files.FitCsvQuery, Query()]) -> Fit:
     """Fit a line through two columns of a file, as it was saved or published."""
     with uploads.fitting(file, query) as (_, sample):
         return estimation.fit(sample, options_of(query))
 
 
-@router.post("/v1/sample/csv", tags=["files"], response_model=files.CsvSample)
+@router.post(
+    "/v1/sample/csv", tags=["files"], summary="Read a file", response_model=files.CsvSample
+)
 def sample_csv(file: File, query: Annotated[files.SampleCsvQuery, Query()]) -> dict[str, object]:
     """Read a file into a JSON sample, ready to pipe into another route."""
     table = uploads.read(file, query)
@@ -191,7 +191,7 @@ def sample_csv(file: File, query: Annotated[files.SampleCsvQuery, Query()]) -> d
     return uploads.sample_fields(table, query)
 
 
-@router.post("/v1/columns/csv", tags=["files"])
+@router.post("/v1/columns/csv", tags=["files"], summary="List a file's columns")
 def columns_csv(file: File, query: Annotated[files.ReadingQuery, Query()]) -> CsvColumns:
     """List the columns and the first rows of a file, as the other file routes would find them."""
     from regline.formats.tables import reader
@@ -199,7 +199,7 @@ def columns_csv(file: File, query: Annotated[files.ReadingQuery, Query()]) -> Cs
     return reader.list_columns(file.content, query.reading(), file.reservation.for_table)
 
 
-@router.post("/v1/analysis/csv", tags=["files"])
+@router.post("/v1/analysis/csv", tags=["files"], summary="Analyse a file")
 def analysis_csv(file: File, query: Annotated[AnalysisQuery, Query()]) -> FileAnalysis:
     """Fit, check, word and plot a file's line, and those of its groups, in one reading."""
     with uploads.fitting(file, query) as (table, sample):
@@ -209,7 +209,7 @@ def analysis_csv(file: File, query: Annotated[AnalysisQuery, Query()]) -> FileAn
 _TABLES = [each.media_type for each in TableFormat]
 
 
-@post_for_bytes("/v1/table/fits", "One row for each group", *_TABLES)
+@post_for_bytes("/v1/table/fits", "Tabulate the fit of each group", *_TABLES)
 def table_fits(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply:
     """Fit a line for each group of a file, and answer with a table of the fits."""
     from regline.formats.tables.writer import write
@@ -222,7 +222,7 @@ def table_fits(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
     return Reply(kind.media_type, write({"group": keys, **columns}, kind))
 
 
-@post_for_bytes("/v1/table/rows", "One row for each of the input", *_TABLES)
+@post_for_bytes("/v1/table/rows", "Tabulate each row's prediction and residual", *_TABLES)
 def table_rows(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply:
     """Fit a line, or one for each group, and give each row's predicted value and residual."""
     from regline.formats.tables.writer import write
@@ -234,14 +234,14 @@ def table_rows(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
     return Reply(kind.media_type, write({**columns}, kind))
 
 
-@post_for_bytes("/v1/report", "The report", "text/plain")
+@post_for_bytes("/v1/report", "Write a report", "text/plain")
 def report(request: samples.FitRequest) -> Reply:
     """Write the whole analysis as plain text, for a terminal."""
     text = text_report.write(request.sample(), options_of(request))
     return Reply("text/plain; charset=utf-8", text.encode())
 
 
-@post_for_bytes("/v1/plot", "The image", *(each.media_type for each in ImageFormat))
+@post_for_bytes("/v1/plot", "Draw a plot", *(each.media_type for each in ImageFormat))
 def plot(request: samples.FitRequest, query: Annotated[files.PlotQuery, Query()]) -> Reply:
     """Draw the fit, its residuals, their normal Q-Q plot, each row's influence, or a forecast."""
     from regline.formats import plots

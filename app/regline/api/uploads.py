@@ -16,6 +16,7 @@ from regline.serving.limits import Size, require_short
 from regline.serving.pipeline import Upload
 
 _MOST_COLUMNS_ASKED = 100
+NOT_FOR_ROWS = ("at", "at_times", "at_y", "reference", "per_row")
 
 
 def read(file: Upload, query: ReadingQuery) -> Table:
@@ -44,19 +45,20 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
     )
     file.reservation.for_work(size)
     try:
-        yield (
-            table,
-            Sample(
-                table.x,
-                table.y,
-                table.weights,
-                clusters=table.clusters,
-                missing=Missing.DROP if table.drop_missing else Missing.ERROR,
-                time_unit=table.time_unit,
-                **names,  # type: ignore[arg-type]
-                **query.measures(),  # type: ignore[arg-type]
-            ),
+        sample = Sample(
+            table.x,
+            table.y,
+            table.weights,
+            clusters=table.clusters,
+            missing=Missing.DROP if table.drop_missing else Missing.ERROR,
+            time_unit=table.time_unit,
+            x_name=names["x_name"],
+            y_name=names["y_name"],
+            x_transform=query.x_transform,
+            y_transform=query.y_transform,
+            variance_power=query.variance_power,
         )
+        yield table, sample
     except Refusal as refusal:
         match refusal.faults:
             case [(("x" | "y" | "weights" | "clusters" as role, int(row)), cause), *_]:
@@ -66,12 +68,9 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
 
 
 def require_only_rows(query: TableQuery) -> None:
-    unused = [
-        *query.given(("at", "at_times", "at_y", "reference")),
-        *["per_row"] * (not query.per_row),
-    ]
-    if unused:
-        raise invalid(unused[0], f"{unused[0]} has no effect on the rows. Use /v1/table/fits.")
+    for name, value in sorted(query.given(NOT_FOR_ROWS).items()):
+        if value is not True:  # per_row=true asks for just what this route gives
+            raise invalid(name, f"{name} has no effect on the rows. Use /v1/table/fits.")
 
 
 def table_options(table: Table, query: TableQuery) -> Options:
@@ -102,6 +101,6 @@ def sample_fields(table: Table, query: SampleCsvQuery) -> dict[str, object]:
         "groups": texts(table.groups),
         "missing": Missing.DROP if table.drop_missing else None,
         "time_unit": table.time_unit,
-        **query.measures(),
+        **query.given(("x_transform", "y_transform", "variance_power")),
     }
     return {name: value for name, value in fields.items() if value is not None}

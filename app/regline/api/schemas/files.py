@@ -67,9 +67,6 @@ class _MeasuredQuery(ReadingQuery):
     y_transform: fields.YTransform
     variance_power: fields.VariancePower
 
-    def measures(self) -> dict[str, object]:
-        return self.given(("x_transform", "y_transform", "variance_power"))
-
 
 class SampleCsvQuery(_MeasuredQuery):
     groups: _Groups
