@@ -30,8 +30,9 @@ openapi: .venv/runtime.installed
 	$(BIN)/python -c 'import json; from regline.main import create_app; \
 		print(json.dumps(create_app().openapi(), indent=2))' > openapi/openapi.json
 
+# CLIENTS=python builds that one alone.
 sdk: .venv/sdk.installed
-	PATH="$(CURDIR)/$(BIN):$$PATH" sh openapi/generate.sh
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh openapi/generate.sh $(CLIENTS)
 
 # Needs uv. Every file pins the same versions, for any platform and any Python from 3.11.
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml

@@ -1,28 +1,71 @@
 #!/bin/sh
-# Generates the three clients into build/sdk. `make sdk` runs it. It needs Node.js and Java.
+# Generates the clients that it is given, or all three, into build/sdk. `make sdk` runs it.
 set -eu
+clients=${*:-python typescript go}
+for client in $clients; do
+    case $client in
+        python | typescript | go) ;;
+        *) echo "There is no client $client. Choose python, typescript or go." >&2; exit 2 ;;
+    esac
+done
 mkdir -p build/sdk
-cp openapi/package.json openapi/typescript.config.ts build/sdk
 cd build/sdk
-rm -rf python typescript go
+settings=../../openapi
 
-# Python's generator can send a CSV body only as `format: binary`, which breaks Java's.
-python - <<'PYTHON'
+# Python and TypeScript send a file's bytes only under `format: binary`, which breaks a Java client.
+write_with_binary_files() {
+    python - "$settings/openapi.json" > with-binary-files.json <<'PYTHON'
 import json
+import sys
 
-with open("../../openapi/openapi.json", encoding="utf-8") as file:
+with open(sys.argv[1], encoding="utf-8") as file:
     document = json.load(file)
-for path, operations in document["paths"].items():
+for operations in document["paths"].values():
     if file := operations.get("post", {}).get("requestBody", {}).get("content", {}).get("text/csv"):
         file["schema"]["format"] = "binary"
-with open("for-python.json", "w") as file:
-    json.dump(document, file)
+json.dump(document, sys.stdout)
 PYTHON
-openapi-python-client generate --path for-python.json \
-    --config ../../openapi/python.yaml --output-path python --fail-on-warning
+}
 
-npm install --silent --no-audit --no-fund
-npx openapi-ts --file typescript.config.ts
+# replace FILE OLD NEW, for what a generator has no setting for.
+replace() {
+    python - "$@" <<'PYTHON'
+import sys
+from pathlib import Path
 
-openapi-generator-cli generate --input-spec ../../openapi/openapi.json \
-    --config ../../openapi/go.yaml --output go > go.log
+file, old, new = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
+text = file.read_text(encoding="utf-8")
+if old not in text:
+    sys.exit(f"{file} no longer holds: {old}")
+file.write_text(text.replace(old, new), encoding="utf-8")
+PYTHON
+}
+
+generate_python() {
+    write_with_binary_files
+    openapi-python-client generate --path with-binary-files.json \
+        --config "$settings/python.yaml" --output-path python --fail-on-warning
+    # Otherwise a call returns None for a status such as a proxy's 502.
+    replace python/regline_client/client.py \
+        "raise_on_unexpected_status: bool = field(default=False" \
+        "raise_on_unexpected_status: bool = field(default=True"
+}
+
+generate_typescript() {
+    write_with_binary_files
+    cp "$settings/package.json" "$settings/typescript.config.ts" .
+    npm install --silent --no-audit --no-fund
+    npx openapi-ts --file typescript.config.ts
+    # A table is typed as a Blob, but one in CSV would arrive as text.
+    replace typescript/sdk.gen.ts "url: '/v1/table/" "parseAs: 'blob', url: '/v1/table/"
+}
+
+generate_go() {
+    openapi-generator-cli generate --input-spec "$settings/openapi.json" \
+        --config "$settings/go.yaml" --output go > go.log
+}
+
+for client in $clients; do
+    rm -rf "$client"
+    "generate_$client"
+done

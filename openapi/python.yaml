@@ -1,5 +1,7 @@
 project_name_override: regline-client
 package_name_override: regline_client
+# An option is a string, such as missing="drop", which a type checker can check.
+literal_enums: true
 content_type_overrides:
   # The generator has no way to send or receive these, but it can treat them as bytes.
   text/csv: application/octet-stream

@@ -1,5 +1,5 @@
 export default {
-  input: "../../openapi/openapi.json",
+  input: "./with-binary-files.json",
   output: "typescript",
   plugins: ["@hey-api/client-fetch", "@hey-api/typescript", "@hey-api/sdk"],
 };

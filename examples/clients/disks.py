@@ -1,25 +1,38 @@
+"""When will each disk be full? Also saves a table and a plot. Usage: disks.py URL FILE FOLDER"""
+
 import sys
 from pathlib import Path
 
+import httpx
 from regline_client import Client
 from regline_client.api.files import plot, sample_csv, table_fits
-from regline_client.api.fit import fit_groups
-from regline_client.models import FitRequest, GroupsRequest
+from regline_client.api.fit import forecast
+from regline_client.models import CsvSample, FitRequest, Forecast, ForecastRequest
 from regline_client.types import File
 
-client = Client(base_url=sys.argv[1])
-readings = Path(sys.argv[2])
+client = Client(base_url=sys.argv[1], timeout=httpx.Timeout(60))
+readings, folder = Path(sys.argv[2]), Path(sys.argv[3])
 
 with readings.open("rb") as file:
-    sample = sample_csv.sync(client=client, body=File(file), x="time", y="used", groups="host")
-request = GroupsRequest.from_dict(sample.to_dict() | {"at_y": [90]})
-for group in fit_groups.sync(client=client, body=request).groups:
-    print(group.key, group.fit.calibration.estimates[0].time[:10])
+    sample = sample_csv.sync(
+        client=client, body=File(file), x="time", y="used", groups="host", missing="drop"
+    )
+assert isinstance(sample, CsvSample), sample
+request = ForecastRequest.from_dict(sample.to_dict() | {"at_y": [90]})
+disks = forecast.sync(client=client, body=request)
+assert isinstance(disks, Forecast), disks
+for disk in disks.series:
+    for full in disk.reaches:
+        print(disk.key, full.time or "never")
 
 with readings.open("rb") as file:
-    table = table_fits.sync(client=client, body=File(file), x="time", y="used", groups="host")
-print(table.payload.read(7).decode())
+    table = table_fits.sync(
+        client=client, body=File(file), x="time", y="used", missing="drop", at_y=[80, 90]
+    )
+assert isinstance(table, File), table
+(folder / "fits").write_bytes(table.payload.read())
 
-times = ["2026-03-01", "2026-03-02", "2026-03-03"]
-image = plot.sync(client=client, body=FitRequest(times=times, y=[61, 62, 64]))
-print(image.payload.read(5).decode())
+rows = FitRequest(x=sample.x, y=sample.y, time_unit=sample.time_unit, missing="drop")
+image = plot.sync(client=client, body=rows, format_="png")
+assert isinstance(image, File), image
+(folder / "plot.png").write_bytes(image.payload.read())

@@ -1,19 +1,21 @@
-import { readFileSync } from "node:fs";
-import { fitGroups, plot, sampleCsv, tableFits } from "./typescript";
+// When will each disk be full? Also saves a table and a plot. Usage: disks.ts URL FILE FOLDER
+import { readFileSync, writeFileSync } from "node:fs";
+import { forecast, plot, sampleCsv, tableFits } from "./typescript";
 
-const options = { baseUrl: process.argv[2], throwOnError: true } as const;
-const query = { x: "time", y: "used", groups: "host" };
-const file = { ...options, query, body: readFileSync(process.argv[3], "utf8") };
+const [baseUrl, readings, folder] = process.argv.slice(2);
+const options = { baseUrl, signal: AbortSignal.timeout(60_000), throwOnError: true } as const;
+const columns = { x: "time", y: "used", missing: "drop" } as const;
 
-const sample = await sampleCsv(file);
-const fits = await fitGroups({ ...options, body: { ...sample.data, at_y: [90] } });
-for (const { key, fit } of fits.data.groups) {
-  console.log(key, fit?.calibration?.estimates[0].time?.slice(0, 10));
+const body = new Blob([new Uint8Array(readFileSync(readings))]);
+const sample = await sampleCsv({ ...options, body, query: { ...columns, groups: "host" } });
+const disks = await forecast({ ...options, body: { ...sample.data, at_y: [90] } });
+for (const disk of disks.data.series) {
+  for (const full of disk.reaches) console.log(disk.key, full.time ?? "never");
 }
 
-const table = await tableFits({ ...file, parseAs: "blob" });
-console.log((await table.data.text()).slice(0, 7));
+const table = await tableFits({ ...options, body, query: { ...columns, at_y: [80, 90] } });
+writeFileSync(`${folder}/fits`, new Uint8Array(await table.data.arrayBuffer()));
 
-const times = ["2026-03-01", "2026-03-02", "2026-03-03"];
-const image = await plot({ ...options, body: { times, y: [61, 62, 64] } });
-console.log((await image.data.text()).slice(0, 5));
+const { x, y, time_unit, missing } = sample.data;
+const image = await plot({ ...options, body: { x, y, time_unit, missing }, query: { format: "png" } });
+writeFileSync(`${folder}/plot.png`, new Uint8Array(await image.data.arrayBuffer()));

@@ -1,10 +1,13 @@
+// A fit, a prediction from its model, and a problem. Usage: fit URL
 package main
 
 import (
 	"context"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
+	"time"
 
 	regline "example.com/regline/client"
 )
@@ -20,6 +23,7 @@ func column(values ...float64) (pointers []*float64) {
 func main() {
 	config := regline.NewConfiguration()
 	config.Servers = regline.ServerConfigurations{{URL: os.Args[1]}}
+	config.HTTPClient = &http.Client{Timeout: time.Minute}
 	client, ctx := regline.NewAPIClient(config), context.Background()
 	times := column(1790000000, 1790000010, 1790000020, 1790000030)
 
