@@ -62,8 +62,7 @@ def post_for_bytes(path: str, summary: str, *media_types: str) -> Callable[[_Han
 
 @router.post("/v1/fit", tags=["fit"], summary="Fit a line")
 def fit(request: samples.FitRequest) -> Fit:
-    """Fit a line by least squares, with intervals that allow for unequal variance, leverage,
-    clusters and serial correlation."""
+    """Least squares, allowing for unequal variance, leverage, clusters and serial correlation."""
     return estimation.fit(request.sample(), options_of(request))
 
 
@@ -89,7 +88,8 @@ def fit_moments(request: moments.MomentsRequest) -> Fit:
 def fit_group_moments(request: moments.GroupMomentsRequest) -> GroupedFit:
     """Fit one line for each group, from the SQL moments of its partitions."""
     how = options_of(request), request.origin(), request.covariance, _text(request.reference)
-    return from_moments.fit_grouped_moments(*request.partitions, *how)
+    parts, labels = request.partitions
+    return from_moments.fit_grouped_moments(parts, labels, *how)
 
 
 @router.post("/v1/fit/ar1", tags=["fit"], summary="Fit a series with AR(1) errors")

@@ -18,6 +18,7 @@ from regline.api.schemas import lists
 from regline.api.schemas.lists import ListOf, TimesOf
 from regline.estimation.axis import TimeUnit, Transform
 from regline.estimation.core.arithmetic import Array, Instants
+from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.student import Alternative
 from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Missing
@@ -144,6 +145,9 @@ Sidedness = Annotated[
     Alternative,
     FromText,
     _option(Options.alternative, "The alternative of the tests. Intervals stay two-sided."),
+]
+JackknifeOrClassical = Annotated[
+    Covariance, FromText, WithJsonSchema({"type": "string", "enum": ["jackknife", "classical"]})
 ]
 Reference = Annotated[
     Label | None,

@@ -1,6 +1,7 @@
 """The request for a forecast."""
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from regline.api.schemas import fields
 from regline.api.schemas.samples import Rows
@@ -17,6 +18,7 @@ class ForecastRequest(Rows):
         x=[1, 2, 3, 4, 5, 6], y=[61.2, 62.9, 65.4, 66.1, 68.8, 70.3], at=[7], at_y=[90]
     )
 
+    x_transform: SkipJsonSchema[fields.XTransform]  # not offered: a forecast refuses it
     groups: fields.LabelColumn | None = None
     """One label a row. Rows that share a label are a series of their own."""
     period: float | None = Field(None, gt=0)

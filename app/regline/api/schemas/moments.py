@@ -7,11 +7,9 @@ from pydantic import Field, ValidationInfo, with_config
 from typing_extensions import TypedDict
 
 from regline.api.schemas import fields, lists
-from regline.api.schemas.fields import FromText
 from regline.api.schemas.lists import Batches, ListOf
 from regline.api.schemas.samples import Questions
 from regline.estimation.axis import Axis
-from regline.estimation.core.covariance import Covariance
 from regline.estimation.methods.moments import Moments, Origin
 from regline.estimation.sample import Labels, Numbering
 from regline.serving.limits import Size
@@ -62,7 +60,7 @@ def _as_labelled_moments(
 
 
 class _OfMoments(Questions):
-    covariance: Annotated[Covariance, FromText] | None = None
+    covariance: fields.JackknifeOrClassical | None = None
     """`classical`, or `jackknife` with the partitions as its clusters. Without it: `jackknife`
     from 3 partitions that hold rows, and otherwise `classical`."""
     x_offset: float = 0.0

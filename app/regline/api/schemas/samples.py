@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from regline.api.schemas import fields, lists
 from regline.api.schemas.fields import FromText
@@ -161,13 +162,13 @@ class GroupsRequest(FitRequest):
 class Ar1Request(Rows):
     """A time series with no row missing: in order, unless x is a time."""
 
-    covariance: Annotated[Covariance, FromText] | None = None
+    covariance: fields.JackknifeOrClassical | None = None
     """Without it, or with `jackknife`, intervals allow for ρ being estimated. `classical` takes ρ
-    as known. No other is accepted."""
+    as known."""
     intercept: fields.Intercept
     confidence: fields.Confidence
     per_row: fields.PerRow
-    ordered: fields.Ordered
+    ordered: SkipJsonSchema[fields.Ordered]  # not offered: true is implied, and false is refused
     null_slope: fields.NullSlope
     null_intercept: fields.NullIntercept
     alternative: fields.Sidedness
