@@ -58,18 +58,6 @@ def times(n):
     return dumps(times=timestamps(n), y=draw(n)[1])
 
 
-def disks(hosts, readings):
-    rng = np.random.default_rng()
-    used = 40 + np.arange(readings)[:, None] * rng.uniform(0.01, 0.05, hosts)
-    return dumps(
-        times=[instant for instant in timestamps(readings, 3600) for _ in range(hosts)],
-        y=(used + rng.normal(0, 0.5, used.shape)).round(2).ravel(),
-        groups=[f"host-{i}" for i in range(hosts)] * readings,
-        at_y=[90],
-        per_row=False,
-    )
-
-
 def moments(n, **more):
     part = {"n": 9, "sxx": 4.5, "sxy": 1.5, "syy": 9.5, **more}
     rows = np.column_stack(draw(n)).tolist()

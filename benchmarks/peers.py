@@ -72,22 +72,40 @@ async def scipy_fit(body: Columns) -> Fit:
     return linregress(np.array(body.x), np.array(body.y))
 
 
+def fields_of(fit):
+    return {
+        "intercept": fit.params[0],
+        "slope": fit.params[1],
+        "intercept_std_error": fit.bse[0],
+        "slope_std_error": fit.bse[1],
+        "p_value": fit.pvalues[1],
+        "r_squared": fit.rsquared,
+        "tss": fit.centered_tss,
+        "ess": fit.ess,
+        "ssr": fit.ssr,
+        "predicted": fit.fittedvalues.tolist(),
+        "residuals": fit.resid.tolist(),
+    }
+
+
 @app.post("/statsmodels/fit")
 async def statsmodels_fit(body: Columns) -> Fit:
-    fit = sm.OLS(np.array(body.y), sm.add_constant(np.array(body.x))).fit()
-    return Fit(
-        intercept=fit.params[0],
-        slope=fit.params[1],
-        intercept_std_error=fit.bse[0],
-        slope_std_error=fit.bse[1],
-        p_value=fit.pvalues[1],
-        r_squared=fit.rsquared,
-        tss=fit.centered_tss,
-        ess=fit.ess,
-        ssr=fit.ssr,
-        predicted=fit.fittedvalues.tolist(),
-        residuals=fit.resid.tolist(),
+    return Fit(**fields_of(sm.OLS(np.array(body.y), sm.add_constant(np.array(body.x))).fit()))
+
+
+class RobustFit(Fit):
+    ci_lower: list[float]
+    ci_upper: list[float]
+
+
+@app.post("/statsmodels/robust")
+async def statsmodels_robust(body: Columns) -> RobustFit:
+    """The same job as Regline's default: errors that allow for unequal variance, and intervals."""
+    fit = sm.OLS(np.array(body.y), sm.add_constant(np.array(body.x))).fit(
+        cov_type="HC3", use_t=True
     )
+    lower, upper = fit.conf_int().T.tolist()
+    return RobustFit(**fields_of(fit), ci_lower=lower, ci_upper=upper)
 
 
 @app.post("/scipy/pairs")
@@ -208,27 +226,6 @@ async def polars_arrow(request: Request, x: str, y: str, groups: str) -> Respons
     frame = pl.read_ipc(await request.body(), columns=[x, y, groups])
     fit = pl.col(y).least_squares.ols(pl.col(x), add_intercept=True, mode="statistics")
     return arrow(frame.group_by(groups, maintain_order=True).agg(fit).unnest("statistics"))
-
-
-class Readings(BaseModel):
-    times: list[str]
-    y: list[float]
-    groups: list[str]
-    at_y: list[float]
-
-
-@app.post("/statsmodels/disks")
-async def statsmodels_disks(body: Readings) -> dict[str, list[str]]:
-    """When each host reaches a value, with the delta method's interval."""
-    epoch, day = pd.Timestamp(0, tz="UTC"), pd.Timedelta(days=1)
-    days = (pd.to_datetime(body.times, format="ISO8601", utc=True) - epoch) / day
-    frame, found = pd.DataFrame({"x": days, "y": body.y, "host": body.groups}), {}
-    for host, rows in frame.groupby("host", sort=False):
-        fit = sm.OLS(rows["y"].to_numpy(), sm.add_constant(rows["x"].to_numpy())).fit()
-        at = np.array([1, (body.at_y[0] - fit.params[0]) / fit.params[1]])
-        margin = 1.96 * np.sqrt(fit.scale + at @ fit.cov_params() @ at) / abs(fit.params[1])
-        found[host] = [(epoch + (at[1] + side * margin) * day).isoformat() for side in (0, -1, 1)]
-    return found
 
 
 @app.post("/echo")

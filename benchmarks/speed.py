@@ -14,7 +14,6 @@ import polars as pl
 from benchmarks.harness import (
     columns,
     csv,
-    disks,
     draw,
     dumps,
     figure,
@@ -50,10 +49,20 @@ XY = "?x=x&y=y"
 
 
 def fit(ours, peers):
-    heading("pairs", "measure", "Regline", "scipy", "statsmodels", "echo", "ratio", "target")
+    heading(
+        "pairs",
+        "measure",
+        "Regline",
+        "scipy",
+        "statsmodels",
+        "the same, robust",
+        "echo",
+        "ratio",
+        "target",
+    )
     for n, target in ((20, 2), (420, 2.5), (10_000, 3), (1_000_000, 4)):
         body = columns(n)
-        paths = ("/scipy/fit", "/statsmodels/fit", "/echo")
+        paths = ("/scipy/fit", "/statsmodels/fit", "/statsmodels/robust", "/echo")
         targets = [(ours, "/v1/fit", body), *((peers, path, body) for path in paths)]
         if n < 1000:
             measure, found = "requests a second", rates(targets)
@@ -91,11 +100,6 @@ def others(ours, peers, only=""):
         "10,000 groups of 50": groups([50] * 10_000),
         "100,000 groups of 5": groups([5] * 100_000),
         "1,000 groups, sizes 3 to 1,002": groups(range(3, 1003)),
-        "when 2,000 disks fill, from 720 times each": (
-            "/v1/fit/groups",
-            "/statsmodels/disks",
-            lambda: disks(2000, 720),
-        ),
         "Arrow, a million rows in and out": (rows, "/statsmodels/arrow" + XY, lambda: table(10**6)),
         "the same, against linregress": (rows, "/scipy/arrow" + XY, lambda: table(10**6)),
         "Arrow, 10,000 groups of 50": (
@@ -180,6 +184,9 @@ def routes(ours, peers):
         "fit/moments (partitions)": ("/v1/fit/moments", moments),
         "fit/groups/moments": ("/v1/fit/groups/moments", lambda n: moments(n, group="a")),
         "fit/ar1": ("/v1/fit/ar1", columns),
+        "fit/deming": ("/v1/fit/deming", columns),
+        "forecast": ("/v1/forecast", series),
+        "analysis/csv": ("/v1/analysis/csv" + XY, csv),
         "predict": ("/v1/predict", lambda n: dumps(model=model, x=draw(n)[0])),
         "calibrate": ("/v1/calibrate", lambda n: dumps(model=model, y=draw(n)[1])),
         "describe": ("/v1/describe", columns),

@@ -25,7 +25,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: regline
-          image: regline:2.0.0
+          image: regline:3.0.0
           ports:
             - { name: http, containerPort: 8000 }
           env:

@@ -219,8 +219,8 @@ class BootstrapRequest(Rows):
     intercept: fields.Intercept
     confidence: fields.Confidence
     interval: Annotated[Interval, FromText] = Interval.STUDENTIZED
-    """How the limits are found. With clusters, a correlated series or rare events, they are those
-    of /v1/fit instead, and a warning says so."""
+    """How the limits are found. With clusters or a correlated series, they are those of /v1/fit
+    instead, and a warning says so."""
     replications: fields.Size = REPLICATIONS
     """How many resamples to draw."""
     seed: fields.Seed

@@ -211,6 +211,10 @@ _OF_DEPENDENT_ROWS: dict[str, Callable[[Line[float], Dependence], Vcov]] = {
 }
 
 
+def has_row_band(covariance: str) -> bool:
+    return covariance == Covariance.JACKKNIFE or covariance not in _OF_DEPENDENT_ROWS
+
+
 def vcov_of(covariance: str, line: Line[float], dependence: Dependence) -> Vcov:
     if estimator := _OF_DEPENDENT_ROWS.get(covariance):
         return estimator(line, dependence)

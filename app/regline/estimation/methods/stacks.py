@@ -14,7 +14,13 @@ from regline.estimation.core.adjustment import Adjustment
 from regline.estimation.core.arithmetic import BLOCK, EPSILON, Array, Flags, Indices, blocks
 from regline.estimation.core.band import Band, classical_band
 from regline.estimation.core.checks import WHOLE_NUMBERS_END
-from regline.estimation.core.covariance import Covariance, Vcov, row_band, row_jackknife
+from regline.estimation.core.covariance import (
+    Covariance,
+    Vcov,
+    has_row_band,
+    row_band,
+    row_jackknife,
+)
 from regline.estimation.core.jackknife import row_polynomials
 from regline.estimation.core.line import HIGH_LEVERAGE, Line, fit_stack
 from regline.estimation.core.ols import TINY_SHARE, Estimate
@@ -129,7 +135,7 @@ def stacks_of(
     sample: Sample, options: Options, split: Split, eligible: Flags, residuals: Array | None
 ) -> Iterator[Stack]:
     """The stacks that the eligible groups make. Their residuals are written along the input."""
-    if sample.clusters or options.covariance is Covariance.NEWEY_WEST or not options.intercept:
+    if sample.clusters or not has_row_band(options.covariance) or not options.intercept:
         return
     sizes = np.where(eligible & (split.sizes <= SHORT), split.sizes, 0)
     common = np.flatnonzero(np.bincount(sizes) >= _FEWEST_GROUPS)

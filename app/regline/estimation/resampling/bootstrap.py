@@ -236,10 +236,10 @@ def bootstrap(
     of_intercept, of_slope = (each.coefficient(kind, confidence) for each in both)
     found = BootstrapCoefficients(of_intercept if intercept else None, of_slope)
 
-    dependent = fit.inference.parts is not PartKind.ROWS or fit.inference.widened_for
-    too_few = kind is Interval.STUDENTIZED and _lacks_limits(found)
+    dependent = fit.inference.parts is not PartKind.ROWS
+    unsound = kind is Interval.STUDENTIZED and (fit.inference.widened_for or _lacks_limits(found))
     warnings = fit.warnings if unseen else sample.warnings()
-    if not unseen and (dependent or too_few):
+    if not unseen and (dependent or unsound):
         found, stretched = _with_limits_of(fit, found), fit.inference.parts is PartKind.STRETCHES
         message = _OF_THE_FIT + _OF_A_SERIES * stretched
         warnings = [warning(WarningCode.LIMITS_OF_THE_FIT, message=message), *fit.warnings]
