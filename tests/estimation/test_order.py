@@ -50,6 +50,8 @@ DESIGNS = {
     "a sorted parabola": (0, 0.04, lambda rng: sorted_curve(rng, np.square)),
     "a sorted logarithm": (0, 0.04, lambda rng: sorted_curve(rng, np.log)),
     "a sorted funnel": (0, 0.02, sorted_funnel),
+    "an exact cubic": (0, 0, lambda rng: (x := np.sort(rng.random(30)), x**3)),
+    "seven sorted rows": (0, 0, lambda rng: (np.cumsum([1, 9] * 3 + [1]), drift(rng, 7, 1))),
     "sorted by y": (0, 0, sorted_by_y),
     "sorted by x and then y": (0, 0, sorted_by_both),
 }

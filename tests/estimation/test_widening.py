@@ -72,6 +72,11 @@ def test_the_jackknife_stays_where_it_is_wider_or_no_value_is_common():
     )
 
 
+def test_a_commonest_value_need_not_stand_twice_in_a_row():
+    sample = Sample([0, 1, 9, 1, 0, 1, 9, 1, 0], [0, 4, 0, -3, 0, 2, 0, -5, 0])
+    assert fit(sample).inference.widened_for == "rare_events"
+
+
 def funnel(n=200, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.uniform(1, 100, n)

@@ -85,7 +85,7 @@ def is_series(line: Line[float], ordered: bool | None, timed: bool, clustered: b
     sorted_by_x = _direction(steps)
     if sorted_by_x and _even_share(ONE, steps) >= _EVEN_SHARE:
         return True
-    if clustered or line.estimate.perfect or len(x) < FEWEST_TESTED:
+    if clustered or line.estimate.perfect:
         return False
     if not _z(line, line.scaled_residuals()) > _AT_5_PERCENT:
         return False
