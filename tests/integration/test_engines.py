@@ -113,6 +113,17 @@ def test_grouping_by_a_cluster_gives_the_clustered_fit(post, observations, momen
     assert slope == close(whole["coefficients"]["slope"], 1e-7)
 
 
+def test_a_partition_for_each_group_gives_the_common_slope(post, observations, moments):
+    _, frame, sample = observations
+    body = moments(QUERY.replace(RANDOM_BUCKET, "site"), sample["x"][1], sample["y"][1])
+    for label, partition in enumerate(body["partitions"]):
+        partition["group"] = label
+    whole = post("/v1/fit/groups", sample | {"groups": frame["site"].to_list()})
+    slope = post("/v1/fit/groups/moments", body | {"covariance": "classical"})["common_slope"]
+    for figure in ("estimate", "classical_std_error"):
+        assert slope[figure] == close(whole["common_slope"][figure], 1e-9)
+
+
 @pytest.mark.parametrize("constant", ["0.1", "1e-7 / 3", "1234.5678", "2.7"])
 @pytest.mark.parametrize("part", ["1", "site", RANDOM_BUCKET])
 def test_a_constant_column_stays_constant(post, moments, constant, part):

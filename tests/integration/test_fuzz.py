@@ -8,7 +8,7 @@ from tests.service import serve
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
-    "response_schema_conformance"
+    "response_schema_conformance,response_headers_conformance"
 )
 
 

@@ -1,4 +1,4 @@
-"""Installed outside the checkout, the command serves a fit and the page."""
+"""Installed outside the checkout, the command serves every route and the page."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.api.test_openapi import POSTS, body_of
 from tests.oracles import CALIFORNIA
 from tests.service import ROOT, free_port, serve
 
@@ -27,7 +28,9 @@ def environment(tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_serves(environment, tmp_path, source):
+def test_it_serves(environment, tmp_path, monkeypatch, source):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # which could lead back to the checkout
+
     def pip(*arguments):
         subprocess.run([environment / "bin" / "pip", "--quiet", *arguments], check=True)
 
@@ -39,7 +42,10 @@ def test_it_serves(environment, tmp_path, source):
     pip("install", "--constraint", ROOT / "requirements" / "runtime.txt", target)
     with serve(command=[environment / "bin" / "regline"], cwd=tmp_path) as service:
         assert service.client.post("/v1/fit", json=CALIFORNIA).json()["n"] == 420
-        assert service.client.post("/v1/plot", json=CALIFORNIA).status_code == 200
+        for path in POSTS:  # a library that is imported late must have been installed too
+            body = body_of(path)["examples"][0]
+            content = body if isinstance(body, str) else json.dumps(body)
+            assert service.client.post(path, content=content).status_code == 200, path
         example = service.client.get("/static/california.csv").content
         assert (
             service.client.post("/v1/fit/csv?x=ratio&y=score", content=example).json()["n"] == 420
