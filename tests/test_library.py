@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import pickle
 from datetime import UTC, datetime
 
 import numpy as np
@@ -144,3 +145,18 @@ def test_many_groups_print_in_a_few_lines():
     x, y = np.random.default_rng(0).normal(size=(2, 3000))
     lines = repr(fit_groups(Sample(x, y), np.arange(3000) // 10)).splitlines()
     assert (len(lines), lines[0], lines[-1][:12]) == (13, "300 groups", "common slope")
+
+
+def test_numpys_scalars_are_taken_as_pythons():
+    listed = Sample([*IN_UTC.astype("M8[us]"), None], [*Y, 1], missing="drop")
+    assert fit(listed).model == fit(Sample(TIMES, Y)).model
+    assert not fit(listed, Options(ordered=np.False_)).inference.ordered
+    lagged = fit(listed, Options(covariance="newey_west", lags=np.int64(1)))
+    assert json.loads(json.dumps(lagged.to_dict()))["inference"]["lags"] == 1
+    assert fit_groups(Sample(TIMES, Y), np.arange(12) % 2, reference=1).groups[0].slope_difference
+
+
+def test_a_refusal_can_cross_between_processes():
+    with pytest.raises(Refusal) as refused:
+        fit(Sample([1, 2, None], [1, 2, 3]))
+    assert vars(pickle.loads(pickle.dumps(refused.value))) == vars(refused.value)

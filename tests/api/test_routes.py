@@ -218,7 +218,7 @@ DEGENERATE = {
 NULL_BY_REQUEST = {"lags", "prediction", "df_denominator", "lack_of_fit", "intercept", "error"}
 NULL_BY_REQUEST |= {"calibration", "null_intercept", "time", "lower_time", "upper_time"}
 NULL_BY_REQUEST |= {"time_unit", "x_transform", "y_transform", "variance_power"}
-NULL_BY_REQUEST |= {"scatter", "widened_for"}
+NULL_BY_REQUEST |= {"scatter", "second_band", "widened_for"}
 
 
 def nulls(value, name=""):

@@ -267,3 +267,13 @@ def test_the_intervals_hold_at_uneven_times(walk, noise):
 def test_readings_too_close_to_weigh_apart_are_one_instant():
     x, y = np.r_[X - 59, -1e-40, -1e-30], np.r_[WALK, 70, 71]
     np.testing.assert_allclose(band(one(x, y, at=[5])), band(one(x.round(), y, at=[5])))
+
+
+def test_readings_from_office_hours_say_nothing_of_the_night():
+    x = np.add.outer(np.arange(14), np.arange(9, 17) / 24).ravel()
+    y = np.tile([54, 62, 68, 71, 70, 66, 61, 54], 14) + np.random.default_rng(0).normal(0, 0.5, 112)
+    (found,) = forecast(Sample(x, y), period=1, at=[14.5, 15], at_y=[52]).series
+    assert found.level == pytest.approx(y.mean(), abs=0.5)
+    assert found.forecast.predicted[0] == pytest.approx(71, abs=1)
+    assert np.isnan(found.forecast.predicted[1])
+    assert [w.rows for w in found.warnings if w.code == "undefined"] == [[1]]

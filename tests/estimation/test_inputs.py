@@ -5,7 +5,17 @@ import dataclasses
 import numpy as np
 import pytest
 
-from regline.estimation import Options, Refusal, Sample, bootstrap, describe, fit, predict
+from regline.estimation import (
+    Options,
+    Refusal,
+    Sample,
+    bootstrap,
+    describe,
+    fit,
+    fit_ar1,
+    fit_deming,
+    predict,
+)
 from tests.oracles import close, exact_fit
 
 X, Y = [1, 2, 3, 4], [1, 3, 2, 5]
@@ -25,6 +35,9 @@ MODEL = fit(Sample(X, Y)).model
         (lambda: Sample(np.add(X, 1j), Y), ("x",)),
         (lambda: Sample([X, X], [Y, Y]), ("x",)),
         (lambda: Sample(X, Y, x_transform="sqrt"), ("x_transform",)),
+        (lambda: Sample(np.array(["1", "2", "3", "4"], object), Y), ("x",)),
+        (lambda: fit_ar1(Sample(X, Y, X)), ("weights",)),
+        (lambda: fit_deming(Sample(X, Y, clusters="aabb")), ("clusters",)),
         (lambda: Options(confidence=95), ("confidence",)),
         (lambda: Options(covariance="hc4"), ("covariance",)),
         (lambda: Options(covariance="newey_west", lags=-1), ("lags",)),

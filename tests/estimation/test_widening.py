@@ -1,11 +1,14 @@
 """The default's allowance for random walks, rare events and scatter that follows x."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import stats
 
 from regline.estimation import Labels, Options, Sample, calibrate, fit, fit_groups, predict
+from regline.estimation.core.band import std_error_at
 from tests.oracles import close
 
 
@@ -22,12 +25,45 @@ def test_a_walk_has_the_variance_of_its_dense_covariance_matrix():
     walk, contrasts = np.minimum.outer(x, x), np.linalg.pinv(sm.add_constant(x))
     changes = np.diff(np.kron(np.eye(8), np.full(10, 0.1)), axis=0)
     step = np.sum((changes @ result.residuals) ** 2) / (changes @ walk @ changes.T)[0, 0] / 6
-    found = list(vars(result.coefficients).values())
-    expected = np.sqrt(step * np.diag(contrasts @ walk @ contrasts.T))
-    assert [c.std_error for c in found] == close(list(expected), 1e-10)
-    for c in found:
-        assert [c.df, c.scale] == close([5.5, 1], 1e-12)
-        assert_consistent(c)
+    of_intercept, of_slope = np.sqrt(step * np.diag(contrasts @ walk @ contrasts.T))
+    slope, second = result.coefficients.slope, result.model.second_band
+    assert [slope.std_error, slope.df, slope.scale] == close([of_slope, 5.5, 1], 1e-10)
+    assert std_error_at(second.band, -39.5) == close(of_intercept, 1e-10)
+    assert_consistent(slope)
+
+
+@pytest.mark.parametrize("kind", ["walk", "clustered events", "two arms"])
+def test_widening_narrows_no_interval(kind):
+    rng, widened = np.random.default_rng(0), 0
+    for _ in range(30):
+        x, chance = np.arange(400) % 2, rng.beta(0.3, 1.5, 10).repeat(40)
+        sample = {
+            "walk": Sample(np.arange(400), rng.normal(size=400).cumsum(), time_unit="day"),
+            "clustered events": Sample(x, rng.random(400) < chance, clusters=np.arange(400) // 40),
+            "two arms": Sample(x, rng.random(400) < np.where(x, 0.02, 0.3)),
+        }[kind]
+        result, at = fit(sample), np.linspace(-1, 2, 13) * sample.x.max()
+        own = replace(result.model, second_band=None)
+        wide, narrow = (predict(model, at, changes=[1]) for model in (result.model, own))
+        assert np.isfinite(wide.ci_upper).all()
+        assert not (wide.ci_upper < narrow.ci_upper).any()
+        assert (
+            wide.effects[0].ci_upper
+            == result.coefficients.slope.ci_upper
+            >= narrow.effects[0].ci_upper
+        )
+        assert result.coefficients.intercept.ci_upper == close(wide.ci_upper[4], 1e-9)
+        wide, narrow = (calibrate(model, [0.5]).estimates[0] for model in (result.model, own))
+        assert wide.kind != "bounded" or wide.upper - wide.lower >= narrow.upper - narrow.lower
+        widened += result.inference.widened_for is not None
+    assert widened > 3
+
+
+def test_calibration_allows_for_the_second_band():
+    y = 0.5 * np.arange(80) + np.random.default_rng(2).normal(size=80).cumsum()
+    model = replace(fit(Sample(np.arange(80), y)).model, scatter=None)
+    found = calibrate(model, [200]).estimates[0]
+    assert predict(model, [found.upper]).pi_lower[0] == close(200, 1e-10)
 
 
 @pytest.mark.parametrize("gap", [0, 400])
@@ -111,6 +147,12 @@ def test_the_scatter_has_a_floor_where_the_quadratic_dips_below_zero():
     x = np.linspace(-1, 1, 101)
     scatter = fit(Sample(x, x**8 * (-1) ** np.arange(101))).model.scatter
     assert scatter.std[0] < 0 < scatter.at(np.zeros(1))[0][0]
+
+
+def test_a_lone_far_x_leaves_the_scatter_three_degrees_of_freedom():
+    x, y = funnel()
+    scatter = fit(Sample([*x, 900], [*y, 4700])).model.scatter
+    assert scatter.at(np.ones(1))[1] == 3
 
 
 def test_equal_variance_few_rows_and_named_covariances_have_no_scatter():

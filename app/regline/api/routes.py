@@ -69,12 +69,8 @@ def fit(request: samples.FitRequest) -> Fit:
 @router.post("/v1/fit/groups", tags=["fit"], summary="Fit a line for each group")
 def fit_groups(request: samples.GroupsRequest) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
-    options, reference = options_of(request), _text(request.reference)
+    options, reference = options_of(request), request.reference
     return estimation.fit_groups(request.sample(), request.labels(), options, reference)
-
-
-def _text(label: str | int | None) -> str | None:
-    return None if label is None else str(label)
 
 
 @router.post("/v1/fit/moments", tags=["fit"], summary="Fit a line from moments")
@@ -87,7 +83,7 @@ def fit_moments(request: moments.MomentsRequest) -> Fit:
 @router.post("/v1/fit/groups/moments", tags=["fit"], summary="Fit each group from moments")
 def fit_group_moments(request: moments.GroupMomentsRequest) -> GroupedFit:
     """Fit one line for each group, from the SQL moments of its partitions."""
-    how = options_of(request), request.origin(), request.covariance, _text(request.reference)
+    how = options_of(request), request.origin(), request.covariance, request.reference
     parts, labels = request.partitions
     return from_moments.fit_grouped_moments(parts, labels, *how)
 

@@ -57,6 +57,10 @@ class Refusal(Exception):
         """The line at fault, from 1, where the input is a text file."""
         self.cures = list(cures)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can cross between processes, as in a pool."""
+        return Refusal, (self.code, self.detail), vars(self)
+
 
 def invalid(option: str, detail: str) -> Refusal:
     return Refusal(ErrorCode.INVALID_REQUEST, detail, (option,))

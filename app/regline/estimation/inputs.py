@@ -104,15 +104,19 @@ def as_column(name: str, values: Column) -> NDArray[np.generic]:
         if array.ndim == 1 and array.dtype.kind == "M":
             return array
         if array.ndim == 1 and array.dtype.kind == "O":
-            if any(isinstance(value, date) for value in array):
+            if any(isinstance(value, date | np.datetime64) for value in array):
                 return np.array(list(map(_in_utc, array)))
+            if any(isinstance(value, str) for value in array):
+                raise TypeError
             array = np.array([None if is_missing(value) else value for value in array], np.float64)
         if array.ndim == 1 and array.dtype.kind in "fiub":
             doubles = array.astype(np.float64, copy=False)
             return doubles.filled(np.nan) if hasattr(doubles, "filled") else doubles
     except (TypeError, ValueError, OverflowError):
         pass
-    raise invalid(name, f"{name} must be a flat list of real numbers or of times, and not of text.")
+    raise invalid(
+        name, f"{name} must be a flat list of numbers or times. Convert texts and durations."
+    )
 
 
 def as_numbers(name: str, values: Column) -> Array:

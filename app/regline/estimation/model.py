@@ -1,16 +1,17 @@
 """The fitted line as users store it. Its fields are a promise: a change needs a new version."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit, Transform
 from regline.estimation.core.adjustment import Adjustment, slope_distribution
-from regline.estimation.core.arithmetic import Array, Q, exact_gap, two_sum
-from regline.estimation.core.band import Band
+from regline.estimation.core.arithmetic import NAN, Array, Q, exact_gap, two_sum
+from regline.estimation.core.band import Band, resolution, std_error_at
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.scatter import Scatter
+from regline.estimation.core.widening import SecondBand, margin_95
 from regline.estimation.inputs import LARGEST
 from regline.estimation.records import Maybe, Record
 from regline.estimation.sample import MAX_VARIANCE_POWER
@@ -19,7 +20,7 @@ from regline.estimation.stored import Stored
 VERSION = 3
 ADDED_IN_VERSION = {
     2: ("adjustment", "time_unit", "x_transform", "y_transform", "variance_power"),
-    3: ("scatter",),
+    3: ("scatter", "second_band"),
 }
 
 
@@ -73,6 +74,8 @@ class Model(Record):
     """p, where the error variance is s²·|x|^p for the plain x; otherwise null."""
     scatter: Scatter | None = None
     """How the errors' standard deviation varies with x; null where it is `ser` everywhere."""
+    second_band: SecondBand | None = None
+    """What widens the jackknife's intervals; null where nothing does."""
 
     @classmethod
     def from_dict(cls, value: object) -> "Model":
@@ -108,6 +111,7 @@ class Model(Record):
             y_transform=stored.choice("y_transform", Transform),
             variance_power=None if math.isnan(power := stored.maybe("variance_power")) else power,
             scatter=_scatter(stored.part("scatter")),
+            second_band=_second_band(stored.part("second_band")),
         )
         stored.require_no_more()
         if impossible := _impossible_fields(model):
@@ -129,11 +133,30 @@ class Model(Record):
     def offset(self, x: Q) -> Q:
         return (x - self.pivot) - self.pivot_low
 
-    def slope_distribution(self) -> tuple[float, float]:
-        """The scale a, and the degrees of freedom of t."""
-        if self.adjustment is None:
-            return 1.0, float(self.df)
-        return slope_distribution(self.adjustment.mean, self.adjustment.variance)
+    def slope_error(self) -> tuple[float, float, float]:
+        """The slope's standard error, its scale a, and the degrees of freedom of its t."""
+        own = self.slope_std_error, 1.0, float(self.df)
+        if self.adjustment:
+            own = own[0], *slope_distribution(self.adjustment.mean, self.adjustment.variance)
+        if (second := self.second_band) is None:
+            return own
+        return max(own, (second.slope_std_error, 1.0, second.df), key=lambda each: margin_95(*each))
+
+    def error_at(self, dx: Array) -> tuple[Array, Array, Array]:
+        """Those of the line at distances from the pivot."""
+        std_error, scale, df = std_error_at(self.band, dx), np.ones(1), np.full(1, float(self.df))
+        std_error[std_error < resolution(self.band)] = NAN
+        if self.adjustment:
+            scale, df = self.adjustment.at(dx)
+        if (second := self.second_band) is None:
+            return std_error, scale, df
+        other = std_error_at(second.band, dx), np.ones(1), np.full(1, second.df)
+        own_is_wider = margin_95(std_error, scale, df) >= margin_95(*other)
+        return (
+            np.where(own_is_wider, std_error, other[0]),
+            np.where(own_is_wider, scale, 1.0),
+            np.where(own_is_wider, df, second.df),
+        )
 
 
 def gap(line: Model | Estimate[float], x: Array, y: Array, x_low: Array | float = 0.0) -> Array:
@@ -169,6 +192,14 @@ def _scatter(stored: Stored | None) -> Scatter | None:
     return scatter
 
 
+def _second_band(stored: Stored | None) -> SecondBand | None:
+    if stored is None:
+        return None
+    second = SecondBand(*(stored.number(field.name) for field in fields(SecondBand)))
+    stored.require_no_more()
+    return second
+
+
 def _is_sound(adjustment: Adjustment) -> bool:
     scale, df = slope_distribution(adjustment.mean, adjustment.variance)
     finite = all(map(math.isfinite, [adjustment.centre, *adjustment.mean, *adjustment.variance]))
@@ -178,6 +209,12 @@ def _is_sound(adjustment: Adjustment) -> bool:
 def _is_usable(scatter: Scatter) -> bool:
     terms = *scatter.std, *scatter.leverage, scatter.floor
     return scatter.floor > 0 and all(abs(term) < LARGEST**3 for term in terms)
+
+
+def _is_possible(second: SecondBand) -> bool:
+    std_errors = second.waist_std_error, second.slope_std_error
+    moderate = abs(second.waist) < LARGEST**2 and max(std_errors) < LARGEST**3
+    return moderate and min(std_errors) >= 0 and second.df >= 1
 
 
 def _impossible_fields(model: Model) -> list[str]:
@@ -202,5 +239,6 @@ def _impossible_fields(model: Model) -> list[str]:
         "x_transform": model.x_transform and model.time_unit,
         "variance_power": abs(model.variance_power or 0) > MAX_VARIANCE_POWER,
         "scatter": model.scatter and not (_is_usable(model.scatter) and model.x_min < model.x_max),
+        "second_band": model.second_band and not (has_band and _is_possible(model.second_band)),
     }
     return [name for name, found in impossible.items() if found]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regline.estimation.core.covariance import Covariance
+from regline.estimation.core.covariance import WITH_CLUSTERS, Covariance
 from regline.estimation.core.student import Alternative
 from regline.estimation.errors import invalid
 from regline.estimation.inputs import (
@@ -35,10 +35,12 @@ class Options:
     def __post_init__(self) -> None:
         self.covariance = as_choice("covariance", Covariance, self.covariance)
         self.alternative = as_choice("alternative", Alternative, self.alternative)
+        self.ordered = None if self.ordered is None else bool(self.ordered)
         require_confidence(self.confidence)
         takes_lags = self.covariance is Covariance.NEWEY_WEST
         if self.lags is not None:
             require_count("lags", self.lags, 0)
+            self.lags = int(self.lags)
             if not takes_lags:
                 raise invalid("lags", "lags has an effect only with the covariance newey_west.")
         if takes_lags and self.ordered is False:
@@ -60,9 +62,12 @@ class Options:
 
     def require_suited(self, has_clusters: bool) -> None:
         """Refuse clusters that would have no effect, or that are needed and absent."""
-        if self.covariance is Covariance.CLUSTER and not has_clusters:
+        takes_clusters = self.covariance in WITH_CLUSTERS
+        if takes_clusters and self.covariance != Covariance.JACKKNIFE and not has_clusters:
             detail = f"The covariance {self.covariance} needs clusters. Send one label a row."
             raise invalid("clusters", detail)
-        if has_clusters and self.covariance not in (Covariance.JACKKNIFE, Covariance.CLUSTER):
-            detail = "clusters have an effect only with the covariance jackknife or cluster."
+        if has_clusters and not takes_clusters:
+            detail = (
+                f"clusters have an effect only with the covariance {' or '.join(WITH_CLUSTERS)}."
+            )
             raise invalid("clusters", detail)

@@ -68,7 +68,7 @@ class Inference(Record):
     ordered: bool
     """Whether the rows were taken as a series. Partitions of moments never are."""
     widened_for: Widening | None
-    """Why the standard errors are not the jackknife's own, but larger; null where they are."""
+    """Why intervals may be wider than the jackknife's own; null where none is."""
     null_slope: float
     """The value that the slope is tested against."""
     null_intercept: float | None

@@ -232,6 +232,11 @@ class Sample:
             order = np.argsort(times, kind="stable")
             self.counted = order if self.counted is None else self.counted[order]
 
+    def require_unweighted(self, method: str) -> None:
+        for name, value in (("weights", self.weights), ("clusters", self.clusters)):
+            if value is not None:
+                raise invalid(name, f"{method} takes no {name}. Leave them out.")
+
     def take(self, positions: Indices | None, dropped: Indices) -> Rows:
         """The rows at some positions, or all."""
         rows = slice(None) if positions is None else positions

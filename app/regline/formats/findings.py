@@ -76,7 +76,8 @@ def errors_in_words(inference: Inference) -> tuple[str, str]:
                 name,
                 f"high leverage, unequal error variance, and errors that are correlated {where}",
             )
-    return f"{inference.covariance.upper()} robust standard errors", independent
+        case Covariance.HC0 | Covariance.HC1 | Covariance.HC2 | Covariance.HC3:
+            return f"{inference.covariance.upper()} robust standard errors", independent
 
 
 class Analysis(NamedTuple):
@@ -200,6 +201,8 @@ class Analysis(NamedTuple):
         named = (("Breusch-Pagan", tests.breusch_pagan), ("White", tests.white))
         evidence = ", ".join(f"{name} p = {figure(t.p_value, 2)}" for name, t in named if t)
         found = f"The errors show unequal variance ({evidence})."
+        if self.fit.model.weighted:  # which has no limits for a new value here
+            return found
         if self.fit.model.scatter:
             return f"{found} The limits for a new value follow it."
         assumed = "be equal" if self.line.regressor.weights is None else "follow the weights"

@@ -12,27 +12,25 @@ from typing import NamedTuple
 import numpy as np
 
 from regline.estimation.core import jackknife, series, widening
-from regline.estimation.core.adjustment import Adjustment, slope_distribution, the_same_everywhere
+from regline.estimation.core.adjustment import Adjustment, slope_distribution
 from regline.estimation.core.arithmetic import Array, Indices, Q, quotient
 from regline.estimation.core.band import (
     Band,
     band_of_scores,
     classical_band,
     sandwich,
-    std_error_at,
 )
 from regline.estimation.core.line import Line
-from regline.estimation.core.ols import Estimate
 from regline.estimation.core.scatter import FEWEST_ROWS, Scatter, scatter_of, size_sums
-from regline.estimation.core.student import critical_t
 from regline.estimation.core.sums import ONE, Parts
+from regline.estimation.core.widening import SecondBand, margin_95
 from regline.estimation.errors import invalid
 from regline.estimation.records import Choice
 from regline.estimation.warnings import ResultWarning, WarningCode, warning
 
 _FEW_CLUSTERS = 30
 _NO_EVENT = 1e-6
-"""A standard error below this part of the classical one comes from rows that are all alike."""
+"""A standard error below this part of the second band's comes from rows that are all alike."""
 
 
 class Covariance(Choice):
@@ -46,6 +44,10 @@ class Covariance(Choice):
     HC3 = "hc3"
     CLUSTER = "cluster"
     NEWEY_WEST = "newey_west"
+
+
+WITH_CLUSTERS = (Covariance.JACKKNIFE, Covariance.CLUSTER)
+"""Those that take clusters. All but the jackknife need them."""
 
 
 class PartKind(StrEnum):
@@ -86,12 +88,13 @@ class Vcov:
     pivotal: Indices | None = None
     """The rows of a part that alone sets the slope."""
     warnings: Sequence[ResultWarning] = ()
+    second_band: SecondBand | None = None
     widened_for: Widening | None = None
     scatter: Scatter | None = None
 
 
 def row_band(covariance: str, line: Line[Q]) -> Band[Q]:
-    """The band of a covariance that takes single rows to be independent."""
+    """The band of a covariance that takes single rows to be independent, also for a stack."""
     match covariance:
         case Covariance.CLASSICAL:
             return classical_band(line.estimate)
@@ -160,24 +163,14 @@ def row_jackknife(n: int, df: int, band: Band[float], adjustment: Adjustment) ->
     return Vcov(Covariance.JACKKNIFE, band, df, adjustment, PartKind.ROWS, n)
 
 
-def _widen(vcov: Vcov, band: Band[float], df: float, reason: Widening) -> None:
-    """Take another band and its degrees of freedom, if its 95% interval for the slope is wider."""
+def _widen(vcov: Vcov, second: SecondBand, reason: Widening) -> None:
+    """Add a second band if it is the wider for the slope, or where the jackknife's has no width."""
     assert vcov.adjustment is not None
-    scale, own_df = slope_distribution(vcov.adjustment.mean, vcov.adjustment.variance)
-    own_margin = critical_t(own_df, 0.95) * quotient(vcov.band.slope_std_error, scale)
-    if critical_t(df, 0.95) * band.slope_std_error > own_margin:
-        vcov.band, vcov.widened_for = band, reason
-        vcov.adjustment = the_same_everywhere(vcov.adjustment.unit, 1.0, 1 / df)
-
-
-def _allow_for_rare_events(vcov: Vcov, line: Estimate[float]) -> None:
-    """An arm that happens to have no event has no residuals to show how uncertain it is."""
-    classical = classical_band(line)
-    _widen(vcov, classical, float(line.df), Widening.RARE_EVENTS)
-    at_waist = std_error_at(classical, vcov.band.waist)
-    if vcov.band.waist_std_error < _NO_EVENT * at_waist:
-        vcov.band = Band(vcov.band.waist, at_waist, vcov.band.slope_std_error)
-        vcov.widened_for = Widening.RARE_EVENTS
+    distribution = slope_distribution(vcov.adjustment.mean, vcov.adjustment.variance)
+    own = margin_95(vcov.band.slope_std_error, *distribution)
+    certain = vcov.band.waist_std_error < _NO_EVENT * second.waist_std_error
+    if certain or margin_95(second.slope_std_error, 1.0, second.df) > own:
+        vcov.second_band, vcov.widened_for = second, reason
 
 
 def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
@@ -194,11 +187,11 @@ def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
         vcov = row_jackknife(estimate.n, estimate.df, band, adjustment)
     if estimate.perfect:
         return vcov
+    if widening.is_mostly_one_value(line.y):
+        _widen(vcov, widening.rare_events_band(estimate), Widening.RARE_EVENTS)
     if stretches.wanders:
         vcov.warnings = [warning(WarningCode.STRONG_AUTOCORRELATION)]
-        _widen(vcov, *widening.walk_band(line, dependence.timed), Widening.RANDOM_WALK)
-    if widening.is_mostly_one_value(line.y):
-        _allow_for_rare_events(vcov, estimate)
+        _widen(vcov, widening.walk_band(line, dependence.timed), Widening.RANDOM_WALK)
     if estimate.n >= FEWEST_ROWS and estimate.x_min < estimate.x_max:
         vcov.scatter = scatter_of(size_sums(line))
     return vcov
@@ -212,7 +205,8 @@ _OF_DEPENDENT_ROWS: dict[str, Callable[[Line[float], Dependence], Vcov]] = {
 
 
 def has_row_band(covariance: str) -> bool:
-    return covariance == Covariance.JACKKNIFE or covariance not in _OF_DEPENDENT_ROWS
+    """The jackknife has one too, for the samples that have neither clusters nor stretches."""
+    return covariance not in _OF_DEPENDENT_ROWS or covariance == Covariance.JACKKNIFE
 
 
 def vcov_of(covariance: str, line: Line[float], dependence: Dependence) -> Vcov:

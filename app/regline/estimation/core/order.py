@@ -79,7 +79,7 @@ def _scores(line: Line[Q]) -> Array:
 def is_series(line: Line[float], ordered: bool | None, timed: bool, clustered: bool) -> bool:
     """The caller's word, or that x is a time; otherwise what the rows themselves show."""
     if ordered is not None or timed:
-        return ordered is not False
+        return ordered is None or bool(ordered)
     x = line.regressor.x
     steps = x[1:] - x[:-1]
     sorted_by_x = _direction(steps)

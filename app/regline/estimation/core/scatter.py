@@ -18,6 +18,8 @@ _EVIDENT = 3.2
 """The n·R² above which the quadratic is used. Equal variance reaches it one time in five, and then
 costs little, whereas unequal variance that is missed costs much."""
 _FLOOR = 0.2
+_FEWEST_DF = 3
+"""At a lone far x the quadratic rests on one row, but the other rows still bound the scatter."""
 _COLLINEAR = 1e-9
 
 
@@ -32,14 +34,15 @@ class Scatter(Record):
     floor: float
     """The least standard deviation."""
     leverage: list[float]
-    """The 5 coefficients of a quartic: 1 over the degrees of freedom of `std`."""
+    """The 5 coefficients of a quartic: 1 over the degrees of freedom of `std`,
+    which are at least 3."""
 
     def at(self, u: Array) -> tuple[Array, Array]:
         """The standard deviation and its degrees of freedom."""
         edge = np.clip(u, -1, 1)
         rise = np.maximum((self.std[1] + 2 * self.std[2] * edge) * (u - edge), 0)
         std = np.maximum(polyval(edge, self.std), self.floor) + rise
-        return std, np.maximum(1 / polyval(edge, self.leverage), 1)
+        return std, np.maximum(1 / polyval(edge, self.leverage), _FEWEST_DF)
 
 
 def position(x: Array, x_min: Q, x_max: Q) -> Array:

@@ -1,14 +1,47 @@
-"""Two cases in which the jackknife's interval is too narrow, and the band that holds there."""
+"""Two cases in which the jackknife's interval can be too narrow, and the band that holds there."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from regline.estimation.core import series
-from regline.estimation.core.arithmetic import Array, Indices
-from regline.estimation.core.band import Band, band_of_scores
+from regline.estimation.core.arithmetic import Array, Indices, Q, quotient
+from regline.estimation.core.band import Band, band_of_scores, classical_band
 from regline.estimation.core.line import Line
+from regline.estimation.core.ols import Estimate
+from regline.estimation.core.student import critical_t
 from regline.estimation.core.sums import ONE, total
+from regline.estimation.records import Record
 
 _WALK_BLOCKS = 8
+
+
+@dataclass
+class SecondBand(Record):
+    """The variance under a random walk or rare events, in the form of the model's own. The slope,
+    and the line at each x, take whichever of the two gives the wider 95% interval."""
+
+    waist: float
+    """The d at which this band is narrowest."""
+    waist_std_error: float
+    """The standard error of ŷ there."""
+    slope_std_error: float
+    """That of the slope."""
+    df: float
+    """The degrees of freedom of its t, whose scale is 1."""
+
+    @classmethod
+    def of(cls, band: Band[float], df: float) -> "SecondBand":
+        return cls(band.waist, band.waist_std_error, band.slope_std_error, df)
+
+    @property
+    def band(self) -> Band[float]:
+        return Band(self.waist, self.waist_std_error, self.slope_std_error)
+
+
+def margin_95(std_error: Q, scale: Q, df: Q) -> Q:
+    """Bands are compared at one level, so that no p-value depends on the level asked for."""
+    return quotient(critical_t(df, 0.95) * std_error, scale)
 
 
 def commonest_count(y: Array) -> Indices:
@@ -24,8 +57,13 @@ def is_mostly_one_value(y: Array) -> bool:
     return bool(repeats and 2 * commonest_count(y) > len(y))
 
 
-def walk_band(line: Line[float], timed: bool) -> tuple[Band[float], float]:
-    """The band and its degrees of freedom, if the errors are a random walk.
+def rare_events_band(line: Estimate[float]) -> SecondBand:
+    """The classical band. An arm with no event has no residuals of its own to show its error."""
+    return SecondBand.of(classical_band(line), float(line.df))
+
+
+def walk_band(line: Line[float], timed: bool) -> SecondBand:
+    """The band if the errors are a random walk.
 
     The variance of a step comes from the changes between the means of a few long blocks, so
     neither noise on top of the walk nor correlated steps mislead it.
@@ -45,4 +83,6 @@ def walk_band(line: Line[float], timed: bool) -> tuple[Band[float], float]:
         for contrast in (line.level_contrast, line.slope_contrast)
     )
     # Neighbouring changes share a block, which costs half a degree of freedom more than the line.
-    return band_of_scores(ONE, level, slope, step_variance), blocks.size - 2.5
+    return SecondBand.of(
+        band_of_scores(ONE, level, slope, step_variance), max(blocks.size - 2.5, 1)
+    )

@@ -28,6 +28,7 @@ _NEVER = (
     "The forecast or an edge of its interval never reaches this value of at_y, or only after the "
     "year 9999. See `level`: the series may already be beyond the value."
 )
+_UNSEEN = "No reading falls near this point of the cycle, so nothing is known of it."
 _EXACT = "The readings lie on a line to within their own rounding, so there is no interval."
 
 
@@ -146,13 +147,15 @@ class _Request:
         )
 
     def _readings(self, outlook: Outlook, ahead: Array) -> tuple[NewReadings, list[ResultWarning]]:
-        centre, margin = outlook.at(ahead)
+        unseen = outlook.is_unseen(ahead)
+        centre, margin = outlook.at(np.where(unseen, np.nan, ahead))
         measured = np.array([centre, centre - margin, centre + margin])
         values, past = self.sample.y_axis.plain(measured), np.isnan(ahead)
         lost = ~(np.isfinite(measured) & np.isfinite(values))
         values[lost] = np.nan
-        overflows = (lost.any(axis=0) if outlook.errors else lost[0]) & ~past
+        overflows = (lost.any(axis=0) if outlook.errors else lost[0]) & ~past & ~unseen
         warnings = about(WarningCode.BEFORE_LAST_READING, past, _PAST)
+        warnings += about(WarningCode.UNDEFINED, unseen, _UNSEEN)
         return NewReadings(*values), warnings + about(WarningCode.UNDEFINED, overflows, TOO_WIDE)
 
     def _reaches(self, outlook: Outlook, last: float) -> tuple[list[Reach], list[ResultWarning]]:
@@ -175,14 +178,9 @@ class _Request:
 
 
 def _require_suited(sample: Sample, period: float | None) -> None:
-    unsuited = {
-        "weights": sample.weights,
-        "clusters": sample.clusters,
-        "x_transform": sample.x_axis.transform,
-    }
-    for name, value in unsuited.items():
-        if value is not None:
-            raise invalid(name, f"A forecast takes no {name}. Leave that out.")
+    sample.require_unweighted("A forecast")
+    if sample.x_axis.transform:
+        raise invalid("x_transform", "A forecast takes no x_transform. Leave that out.")
     if period is not None and not SMALLEST <= period <= LARGEST:
         raise invalid("period", "period is the length of a cycle in x's unit, from 1e-60 to 1e60.")
 

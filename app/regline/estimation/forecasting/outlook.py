@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regline.estimation.core.arithmetic import Array, blocks
+from regline.estimation.core.arithmetic import Array, Flags, blocks
 from regline.estimation.core.carryover import Carryover
 from regline.estimation.core.line import Line
 from regline.estimation.core.student import critical_t
@@ -18,6 +18,8 @@ _DISTINCT = 0.05
 """How much of a wave must be left, once the line and slower waves are taken out of it."""
 _ONE_INSTANT = 1e-12
 """Readings closer than this part of the span are too close to weigh apart in doubles."""
+_PHASES, _FARTHEST = 168, 22
+"""A cycle is cut into so many parts, and is known up to an eighth of them from a reading."""
 _AT_A_TIME = 256
 """Each value that is asked for takes some 10 kB while it is worked on."""
 _SEARCH_POINTS, _SEARCH_SPANS, _SEARCH_ROUNDS = 150, 1e9, 5
@@ -52,6 +54,18 @@ def _distinct_waves(times: Array, period: float) -> list[int]:
     return kept
 
 
+def _coverage(turns: Array) -> tuple[Flags, Array]:
+    """Which parts of the cycle are far from every reading, and each wave's mean over what is known.
+
+    The waves would only invent such a part, as they would the night from office hours.
+    """
+    read = np.unique(np.rint(turns * _PHASES) % _PHASES)
+    apart = abs((np.arange(_PHASES)[:, None] - read + _PHASES / 2) % _PHASES - _PHASES / 2)
+    unseen = apart.min(axis=1) > _FARTHEST
+    means = _waves(read / _PHASES).mean(axis=1, keepdims=True)
+    return unseen, means if unseen.any() else np.zeros_like(means)
+
+
 def too_short(least: int = MIN_READINGS) -> Refusal:
     detail = f"This forecast needs complete rows at {least} or more different times. Send more."
     return Refusal(ErrorCode.TOO_FEW_OBSERVATIONS, detail)
@@ -84,6 +98,9 @@ class Outlook:
         self.step = float(np.median(np.diff(times)))
         times /= self.step
         self.waves = _distinct_waves(times, period / self.step) if period else []
+        self.unseen, self.cycle_mean = np.zeros(_PHASES, bool), np.zeros((2 * HARMONICS, 1))
+        if period:
+            self.unseen, self.cycle_mean = _coverage(times * self.step / period)
         if len(times) < MIN_READINGS + len(self.waves):
             raise too_short(MIN_READINGS + len(self.waves))
         self.critical = critical_t(len(times) - 2.0 - len(self.waves), confidence)
@@ -96,8 +113,12 @@ class Outlook:
         regressors = np.zeros((2 + len(self.waves), len(times)))
         regressors[0], regressors[1] = 1, times
         if self.period and cycle:
-            regressors[2:] = _waves(times * self.step / self.period)[self.waves]
+            regressors[2:] = (_waves(times * self.step / self.period) - self.cycle_mean)[self.waves]
         return regressors
+
+    def is_unseen(self, ahead: Array) -> Flags:
+        phases = np.nan_to_num(ahead / (self.period or math.inf) % 1 * _PHASES)
+        return self.unseen[np.rint(phases).astype(np.intp) % _PHASES]
 
     def slope(self) -> tuple[float, float]:
         """The trend, and the margin of its interval."""

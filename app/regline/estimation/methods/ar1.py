@@ -114,6 +114,7 @@ def _band(estimate: Estimate[float], dx: Array, residuals: Array, rho: float) ->
 def fit_ar1(sample: Sample, options: Options | None = None) -> Ar1Fit:
     """Fit a series whose errors are AR(1) from row to row."""
     options = options or Options()
+    sample.require_unweighted("An AR(1) fit")
     if options.covariance not in (Covariance.JACKKNIFE, Covariance.CLASSICAL):
         detail = "An AR(1) fit takes the default covariance or classical. Send that, or none."
         raise invalid("covariance", detail)

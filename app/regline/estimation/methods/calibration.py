@@ -6,13 +6,14 @@ from enum import StrEnum
 import numpy as np
 
 from regline.estimation.core.arithmetic import NAN, Array, quietly
+from regline.estimation.core.band import Band
+from regline.estimation.core.student import critical_t
 from regline.estimation.inputs import Column, require_confidence
 from regline.estimation.methods.prediction import (
     NO_INTERVAL,
     TOO_WIDE,
     error_margin,
     extrapolation,
-    margin_factor,
     measure,
     new_weights,
 )
@@ -28,6 +29,10 @@ class IntervalKind(StrEnum):
     BOUNDED = "bounded"
     TWO_RAYS = "two_rays"
     UNBOUNDED = "unbounded"
+
+
+_KINDS = (None, *IntervalKind)
+"""From the least that a set can allow to the most."""
 
 
 @dataclass(slots=True)  # a reply can hold millions
@@ -63,14 +68,15 @@ class Calibration(Record):
 
 
 def _fieller(
-    model: Model, x: Array, rise: Array, error: Array, factor: Array | float
-) -> tuple[list[IntervalKind | None], Array, Array]:
+    model: Model, band: Band[float], x: Array, rise: Array, error: Array, factor: Array | float
+) -> Array:
     """Solve (rise - slope·d)² = noise² + doubt²·d² for d, the distance from the band's waist.
 
-    `rise` is y less the line's height there, and x is the estimate.
+    x is the estimate, and `rise` is y less the level. The rows of the answer are the kinds, as
+    positions in `_KINDS`, and the lower and the upper limits.
     """
-    noise = np.hypot(error, factor * model.waist_std_error)
-    doubt = factor * model.slope_std_error
+    rise, noise = rise - model.slope * band.waist, np.hypot(error, factor * band.waist_std_error)
+    doubt = factor * band.slope_std_error
     # Each side is brought to size 1 first, so that no square overflows.
     run_unit, rise_unit = np.hypot(model.slope, doubt), np.hypot(rise, noise)
     slope, doubt = model.slope / run_unit, doubt / run_unit
@@ -81,17 +87,28 @@ def _fieller(
     # Limits that enclose the estimate are measured from it, which keeps their digits when the
     # waist is far away. Either way, the equation is curvature·e² − 2·middle·e + constant = 0.
     bounded, tilt = curvature > 0, doubt * rise / slope
-    origin = np.where(bounded, x, model.pivot + (model.pivot_low + model.waist))
+    origin = np.where(bounded, x, model.pivot + (model.pivot_low + band.waist))
     middle = np.where(bounded, doubt * tilt, slope * rise)
     constant = np.where(bounded, -(noise**2 + tilt**2), (rise - noise) * (rise + noise))
     far = middle + np.copysign(np.sqrt(discriminant), middle)
     ends = origin + np.array([far / curvature, constant / far]) * rise_unit / run_unit
+    kinds = np.select([discriminant <= 0, np.isnan(discriminant), bounded], [3, 0, 1], 2)
+    return np.array([kinds, np.minimum(*ends), np.maximum(*ends)])
 
-    kinds = np.full(len(x), None)
-    kinds[discriminant <= 0] = IntervalKind.UNBOUNDED
-    kinds[discriminant > 0] = IntervalKind.TWO_RAYS
-    kinds[(discriminant > 0) & bounded] = IntervalKind.BOUNDED
-    return kinds.tolist(), np.minimum(*ends), np.maximum(*ends)
+
+def _limits(model: Model, x: Array, rise: Array, error: Array, confidence: float) -> Array:
+    """Fieller's limits. Of two bands, each y takes the one that rules out less."""
+    factor: Array | float = critical_t(float(model.df), confidence)
+    if model.adjustment:
+        scale, df = model.adjustment.at(np.where(np.isfinite(x), rise / model.slope, 0.0))
+        factor = critical_t(df, confidence) / scale
+    own = _fieller(model, model.band, x, rise, error, factor)
+    if (second := model.second_band) is None:
+        return own
+    other = _fieller(model, second.band, x, rise, error, critical_t(second.df, confidence))
+    longer = other[2] - other[1] > own[2] - own[1]
+    allows_more = np.where(other[0] == own[0], longer == (own[0] == 1), other[0] > own[0])
+    return np.where(allows_more, other, own)
 
 
 def invert(model: Model, y: Array, weights: Array | None, confidence: float) -> Calibration:
@@ -101,12 +118,12 @@ def invert(model: Model, y: Array, weights: Array | None, confidence: float) -> 
     x += gap(model, x, y) / slope
     flat = ~np.isfinite(x)
     error = error_margin(model, np.where(flat, model.pivot, x), weights, confidence)
-    factor = margin_factor(model, np.where(flat, 0.0, rise / slope), confidence)
-    kinds, lower, upper = _fieller(model, x, rise - model.slope * model.waist, error, factor)
+    codes, lower, upper = _limits(model, x, rise, error, confidence)
+    kinds = [_KINDS[code] for code in codes.astype(int).tolist()]
 
     values = np.array([x, lower, upper])
     plain, times = axis.plain(values), [axis.times(each) for each in values]
-    unbounded = np.array([kind is IntervalKind.UNBOUNDED for kind in kinds], bool)
+    unbounded = codes == _KINDS.index(IntervalKind.UNBOUNDED)
     needs_weights = model.weighted and weights is None
     reasons = {
         "The line is flat, so no one x gives this y.": flat,

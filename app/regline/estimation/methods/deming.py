@@ -109,9 +109,9 @@ def fit_deming(
     options = options or Options()
     if not SMALLEST <= variance_ratio <= LARGEST:
         raise invalid("variance_ratio", "variance_ratio must be between 1e-60 and 1e60.")
-    if sample.weights is not None or sample.clusters or not options.intercept:
-        detail = "A Deming fit has an intercept, and takes neither weights nor clusters."
-        raise Refusal(ErrorCode.INVALID_REQUEST, detail)
+    sample.require_unweighted("A Deming fit")
+    if not options.intercept:
+        raise invalid("intercept", "A Deming fit always has an intercept.")
     line = checked_line(sample.rows(), intercept=True)
     unit, warnings = sample.x_scale, exact_fit_warnings(line.estimate)
     found, errors = line.estimate.per(unit), [NAN, NAN]
@@ -131,8 +131,8 @@ def fit_deming(
         warnings.append(warning(WarningCode.DEGENERATE_COVARIANCE, message=message))
     student = 1.0, float(found.df)
     coefficients = Coefficients(
-        coefficient(found.intercept, options.null_intercept, (errors[0], NAN), student, options),
-        coefficient(found.slope, options.null_slope, (errors[1], NAN), student, options),
+        coefficient(found.intercept, options.null_intercept, (errors[0], *student), NAN, options),
+        coefficient(found.slope, options.null_slope, (errors[1], *student), NAN, options),
     )
     words = equation(found, sample.x_axis, sample.y_axis)
     dropped = len(sample.incomplete)

@@ -96,7 +96,7 @@ class Grouping:
     def keys(self) -> list[str]:
         return [self._keys[position] for position in self.kept.tolist()]
 
-    def index(self, reference: str) -> int:
-        if reference not in (keys := self.keys()):
+    def index(self, reference: str | int) -> int:
+        if str(reference) not in (keys := self.keys()):
             raise invalid("reference", "No group has this label. Name one of the groups.")
-        return keys.index(reference)
+        return keys.index(str(reference))

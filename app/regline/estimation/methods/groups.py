@@ -123,15 +123,15 @@ def common_slope(lines: Sequence[Estimate[float]], options: Options) -> Coeffici
         band, adjustment, _ = over_rows(between)
         std_error = without_rounding(band, between.estimate).slope_std_error
         distribution = slope_distribution(adjustment.mean, adjustment.variance)
-    estimate, std_errors = between.estimate.slope, (std_error, classical)
-    return coefficient(estimate, options.null_slope, std_errors, distribution, options)
+    error = std_error, *distribution
+    return coefficient(between.estimate.slope, options.null_slope, error, classical, options)
 
 
 def grouped_fit(
     grouping: Grouping,
     summaries: Mapping[int, Summary],
     specification: Specification,
-    reference: str | None,
+    reference: str | int | None,
     pooled: bool = True,
 ) -> GroupedFit:
     """Each group's fit, set against the reference group's if there is one. `pooled` asks for
@@ -176,7 +176,7 @@ class GroupLines:
 
     @quietly
     def __init__(
-        self, sample: Sample, labels: Labels, options: Options, reference: str | None = None
+        self, sample: Sample, labels: Labels, options: Options, reference: str | int | None = None
     ) -> None:
         self.sample, self.options, self.reference = sample, options, reference
         self.specification = specification_of(sample, options)
@@ -233,7 +233,7 @@ def fit_groups(
     sample: Sample,
     groups: LabelColumn,
     options: Options | None = None,
-    reference: str | None = None,
+    reference: str | int | None = None,
 ) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
     sample, labels = sample.grouped_by(groups)

@@ -20,6 +20,7 @@ from regline.estimation.core.band import (
 from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.student import Alternative, p_value, t_test
+from regline.estimation.core.widening import SecondBand
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.calibration import invert
 from regline.estimation.methods.equation import equation
@@ -75,6 +76,8 @@ class Summary(NamedTuple):
         if found := self.vcov.adjustment:
             found = replace(found, centre=found.centre / unit, unit=found.unit / unit)
         vcov = replace(self.vcov, band=self.vcov.band.per(unit), adjustment=found)
+        if second := vcov.second_band:
+            vcov.second_band = SecondBand.of(second.band.per(unit), second.df)
         return self._replace(estimate=self.estimate.per(unit), vcov=vcov)
 
 
@@ -108,40 +111,46 @@ def model_of(summary: Summary, specification: Specification) -> Model:
         y_transform=specification.y.transform,
         variance_power=specification.variance_power,
         scatter=vcov.scatter,
+        second_band=None if band is NO_BAND else vcov.second_band,
     )
 
 
 def coefficient(
     estimate: float,
     null: float,
-    std_errors: tuple[float, float],
-    distribution: tuple[float, float],
+    error: tuple[float, float, float],
+    classical_std_error: float,
     options: Options,
 ) -> Coefficient:
-    """`std_errors` are the chosen covariance's and the classical. `distribution` is a and df."""
-    (std_error, classical), (scale, df) = std_errors, distribution
+    """`error` is the standard error, its scale a, and the degrees of freedom of its t."""
+    std_error, scale, df = error
     t, p, margin = t_test(
-        estimate - null, std_error, distribution, options.confidence, options.alternative
+        estimate - null, std_error, (scale, df), options.confidence, options.alternative
     )
     lower, upper = estimate - margin, estimate + margin
-    return Coefficient(estimate, std_error, t, p, lower, upper, classical, df, scale)
+    return Coefficient(estimate, std_error, t, p, lower, upper, classical_std_error, df, scale)
+
+
+def _intercept_error(model: Model, origin: float) -> tuple[float, float, float]:
+    """`Model.error_at` the origin, which floats give in a fifth of the time."""
+    if model.second_band:
+        std_errors, scales, dfs = model.error_at(np.array([origin]))
+        return std_errors.item(), scales.item(), dfs.item()
+    band = model.band
+    if not (std_error := std_error_at(band, origin)) >= resolution(band):
+        return (NAN, NAN, NAN) if model.adjustment else (NAN, 1.0, float(model.df))
+    scale, df = model.adjustment.at(origin) if model.adjustment else (1.0, float(model.df))
+    return std_error, scale, df
 
 
 def coefficients_of(line: Estimate[float], model: Model, options: Options) -> Coefficients:
-    band, classical, distribution = model.band, classical_band(line), model.slope_distribution()
-    std_errors = band.slope_std_error, classical.slope_std_error
-    slope = coefficient(line.slope, options.null_slope, std_errors, distribution, options)
+    classical, null = classical_band(line), options.null_slope
+    slope = coefficient(line.slope, null, model.slope_error(), classical.slope_std_error, options)
     if not line.has_intercept:
         return Coefficients(None, slope)
-    origin = model.offset(0.0)
-    std_error = std_error_at(band, origin)
-    if std_error < resolution(band):
-        std_error = NAN
-    if model.adjustment:
-        distribution = (NAN, NAN) if math.isnan(std_error) else model.adjustment.at(origin)
-    std_errors = std_error, std_error_at(classical, origin)
-    null = options.null_intercept
-    return Coefficients(coefficient(line.intercept, null, std_errors, distribution, options), slope)
+    origin, null = model.offset(0.0), options.null_intercept
+    error, classical_error = _intercept_error(model, origin), std_error_at(classical, origin)
+    return Coefficients(coefficient(line.intercept, null, error, classical_error, options), slope)
 
 
 def _decomposition(line: Estimate[float]) -> Decomposition:
@@ -223,7 +232,7 @@ def infer(
         vcov.parts,
         vcov.part_count,
         summary.ordered,
-        vcov.widened_for,
+        vcov.widened_for if model.second_band else None,
         options.null_slope,
         options.null_intercept if options.intercept else None,
         Alternative(options.alternative),

@@ -252,7 +252,7 @@ def fit_grouped_moments(
     options: Options,
     origin: Origin | None = None,
     covariance: Covariance | None = None,
-    reference: str | None = None,
+    reference: str | int | None = None,
 ) -> GroupedFit:
     _require_suited(parts, covariance)
     require_length("groups", labels, len(parts.n), "partitions")

@@ -7,7 +7,6 @@ import numpy as np
 
 from regline.estimation.axis import Axis, microseconds
 from regline.estimation.core.arithmetic import NAN, Array, Flags, quietly, two_quotient
-from regline.estimation.core.band import resolution, std_error_at
 from regline.estimation.core.scatter import position
 from regline.estimation.core.student import critical_t
 from regline.estimation.errors import ErrorCode, invalid
@@ -132,14 +131,6 @@ def error_margin(model: Model, x: Array, weights: Array | None, confidence: floa
     return margin
 
 
-def margin_factor(model: Model, dx: Array, confidence: float) -> Array | float:
-    """What turns the standard error at `dx` from the pivot into its margin."""
-    if model.adjustment is None:
-        return critical_t(float(model.df), confidence)
-    scale, df = model.adjustment.at(dx)
-    return critical_t(df, confidence) / scale
-
-
 def extrapolated(model: Model, x: Array) -> Flags:
     return (x < model.x_min) | (x > model.x_max)
 
@@ -160,9 +151,8 @@ def bands(
 ) -> Prediction:
     """The prediction without effects. `x_low` holds the digits of times that do not fit in x."""
     line, dx, plain = height(model, x, x_low), model.offset(x) + x_low, model.y_axis.plain
-    std_error = std_error_at(model.band, dx)
-    std_error[std_error < resolution(model.band)] = NAN
-    margin = margin_factor(model, dx, confidence) * std_error
+    std_error, scale, df = model.error_at(dx)
+    margin = critical_t(df, confidence) / scale * std_error
     new_margin = np.hypot(margin, error_margin(model, x, weights, confidence))
     needs_weights = model.weighted and weights is None
 
@@ -190,8 +180,8 @@ def bands(
 
 
 def _effects(model: Model, changes: Array, confidence: float) -> list[Effect]:
-    scale, df = model.slope_distribution()
-    estimate, std_error = model.slope * changes, model.slope_std_error * abs(changes)
+    slope_std_error, scale, df = model.slope_error()
+    estimate, std_error = model.slope * changes, slope_std_error * abs(changes)
     margin = critical_t(df, confidence) * std_error / scale
     columns = changes, estimate, std_error, estimate - margin, estimate + margin
     return list(map(Effect, *(column.tolist() for column in columns)))
