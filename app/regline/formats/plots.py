@@ -340,7 +340,8 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
     notes = [line for note in caption.notes for line in textwrap.wrap(note, (width - 24) // 7)]
     entries, columns = len(axes.get_legend_handles_labels()[0]), max(1, (width - 10) // 170)
     above = 34 + 21 * len(title) + 17 * len(notes)
-    below = 62 + 21 * -(-entries // columns)
+    x_label = textwrap.wrap(caption.x_label, (width - 60) // 7)
+    below = 46 + 16 * len(x_label) + 21 * -(-entries // columns)
     inside, left = width * (0.68 if narrow else 0.46), 76 if narrow else 88
     height = above + inside + below
     figure.set_size_inches(width / _PIXELS_AN_INCH, height / _PIXELS_AN_INCH)
@@ -350,7 +351,7 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
         write(1 - (26 + 21 * i) / height, line, fontsize=12.5, fontweight="bold")
     for i, line in enumerate(notes):
         write(1 - (26 + 21 * len(title) + 17 * i) / height, line, fontsize=9.5, color=_GREY)
-    axes.set(xlabel=caption.x_label, ylabel=caption.y_label)
+    axes.set(xlabel="\n".join(x_label), ylabel=caption.y_label)
     if entries:
         figure.legend(loc="lower center", ncols=columns, columnspacing=1.2, handlelength=1.5)
 
