@@ -1,18 +1,22 @@
 """The page, in real Chromium."""
 
 import csv
+import html
 import io
+import itertools
 import json
 import os
 import re
 import shutil
 import subprocess
 
+import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from scipy import stats
 
-from tests.service import serve
+from tests.service import ROOT, serve
 
 PHONE, LAPTOP = {"width": 390, "height": 740}, {"width": 1366, "height": 650}
 PASTED = "<b>x</b>,it's y\n1,2.1\n2,3.9\n3,6.2\n4,7.8\n5,10.1\n"
@@ -23,6 +27,14 @@ DATED = "day,n,used\n" + "".join(
 )
 YEARS = "2023,2024\n10,12\n20,25\n30,33\n40,47\n"
 LONG = "x,y\n" + "".join(f"{i},{2 * i + i % 3}\n" for i in range(1, 61))
+DISKS = (ROOT / "examples" / "disks.csv").read_text()
+CLASSES = "class,hours,score\n" + "".join(
+    f"{label},{hours + 4 * i},{90 - 38 * i + 3 * hours + (hours + i) % 3}\n"
+    for i, label in enumerate(["A", "<b>B</b>", 'C "late"'])
+    for hours in range(1, 6)
+)
+CLOCK = "t,temp\n08:00,12.1\n08:30,13.4\n09:00,13.9\n09:30,15.6\n10:00,16.2\n10:30,17.7\n"
+API_TERMS = re.compile(r'=|_|%25|curl|/v1|\bSend\b|": (true|false|"drop")')
 expect.set_options(timeout=30_000)
 
 
@@ -117,7 +129,7 @@ def test_the_example_at_phone_width(page):
     press(page, "Load California schools")
     shows(page, "#equation", "score = 698.933 - 2.27981 * ratio")
     shows(page, "#decomposition", "144315")
-    shows(page, "#inference", "Jackknife standard errors, over 420 rows.")
+    shows(page, "#inference", "Jackknife standard errors, from leaving out each of 420 rows")
     expect(page.locator("#finding")).to_have_text(
         re.compile(r"^Where ratio is one unit higher, score is on average 2.28 lower.*the other\.$")
     )
@@ -178,7 +190,7 @@ def test_predictions_both_ways_are_the_services(page, post):
     assert [fit["prediction"][name][0] for name in fields] == numbers(page, "#answer-x dd")
     (found,) = fit["calibration"]["estimates"]
     assert [found["x"], found["lower"], found["upper"]] == numbers(page, "#answer-y dd")
-    page.locator("#ask-x").fill("1,500")
+    page.locator("#ask-x").fill("1.5.0")
     assert page.locator("#answer-x dd").count() == 0
     shows(page, "#answer-x", "is not a number")
     page.locator("#ask-x").fill("100")
@@ -193,14 +205,14 @@ def test_predictions_both_ways_are_the_services(page, post):
 
 
 def test_dates_in_a_chosen_unit(page, post):
-    fit = post("/v1/fit/csv?x=day&y=used&time_unit=week&at_times=2026-02-01&at_y=90", DATED)
+    fit = post("/v1/fit/csv?x=day&y=used&time_unit=week&at_times=2026-01-05&at_y=60", DATED)
     paste(page, DATED)
     shows(page, "#finding", "a day")
     page.get_by_label("Unit of time").select_option("week")
     shows(page, "#finding", f"used rises {fit['coefficients']['slope']['estimate']:.4g} a week")
-    page.get_by_label("Predict used where day is").fill("2026-02-01")
+    page.get_by_label("Predict used where day is").fill("2026-01-05")
     shows(page, "#answer-x", f"{fit['prediction']['predicted'][0]:.6g}")
-    page.locator("#ask-y").fill("90")
+    page.locator("#ask-y").fill("60")
     for field in ("time", "lower_time", "upper_time"):
         shows(page, "#answer-y", fit["calibration"]["estimates"][0][field][:16].replace("T", " "))
     page.locator("#ask-x").fill("soon")
@@ -221,7 +233,7 @@ def test_weights_clusters_and_logs(page, post):
     page.locator("#clusters").select_option("site")
     page.get_by_label("Log of x").check()
     shows(page, "#equation", fit["equation"])
-    shows(page, "#inference", "over 4 clusters")
+    shows(page, "#inference", "each of 4 clusters")
     shows(page, "#basis", "Weights: w")
     assert curl_answer(page)["coefficients"] == fit["coefficients"]
     page.locator("#ask-x").fill("5")
@@ -231,14 +243,14 @@ def test_weights_clusters_and_logs(page, post):
     shows(page, "#answer-x", f"{predicted['pi_upper'][0]:.6g}")
 
 
-def test_a_plot_changed_while_drawing_belongs_to_the_same_data(page):
+def test_a_plot_that_was_being_drawn_gives_way_to_new_data(page):
     press(page, "Load California schools")
     done(page)
-    release = hold(page, "v1/plot")
-    choose(page, LINE.encode())
+    release = hold(page, "v1/analysis/csv")
+    page.get_by_label("Residuals").check()
     expect(page.get_by_role("status")).to_have_text("Drawing…")
     expect(page.locator("#plot")).to_be_hidden()
-    page.get_by_label("Residuals").check()
+    choose(page, LINE.encode())
     release()
     done(page)
     shows(page, "#equation", "b = 0.05 + 1.99 * a")
@@ -247,10 +259,10 @@ def test_a_plot_changed_while_drawing_belongs_to_the_same_data(page):
 
 def test_a_late_answer_for_older_data_is_not_shown(page):
     held = []
-    page.route("**/v1/report", lambda route: held.append(route), times=1)
-    with page.expect_request("**/v1/report"):
+    page.route("**/v1/analysis/csv*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/v1/analysis/csv*"):
         press(page, "Load California schools")
-    with page.expect_event("requestfailed", lambda request: request.url.endswith("report")):
+    with page.expect_event("requestfailed", lambda request: "v1/analysis" in request.url):
         paste(page, LINE)
     done(page)
     held[0].continue_()
@@ -260,7 +272,7 @@ def test_a_late_answer_for_older_data_is_not_shown(page):
 def test_an_edit_takes_the_results_away_and_refits(page):
     paste(page, LINE)
     done(page)
-    release = hold(page, "v1/fit/csv")
+    release = hold(page, "v1/analysis/csv")
     for key in ("ArrowLeft", "Backspace", "6"):
         page.keyboard.press(key)
     assert page.locator("#results").is_hidden()
@@ -322,7 +334,7 @@ def test_a_file_mended_on_disk(page, tmp_path):
     [
         (LAPTOP, LINE.replace("\n4,", "\n3.5,\n4,"), 5, "Drop rows with a missing value", "n = 5"),
         (PHONE, LONG.replace("\n40,81", "\n40,tbd"), 41, "Drop rows with “tbd”", "n = 59"),
-        (PHONE, LINE + "Total,30.1\n", 7, "Read only lines 2-6", "n = 5"),
+        (PHONE, LINE + "Total,30.1\n", 7, "Leave out line 7", "n = 5"),
         (LAPTOP, LINE + "6,-9999\n", 7, "Drop rows with “-9999”", "n = 5"),
         (PHONE, YEARS, 1, "Line 1 is the header", "n = 4"),
         (LAPTOP, "x;y\n1;1.200\n2;2.500\n3;3.100\n", 2, "mark is a point", "0.95 higher"),
@@ -343,7 +355,7 @@ def test_a_refusal_is_in_view_marks_its_line_and_offers_its_cure(
     page.locator("#fit").press("Enter")
     expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
     expect(page.get_by_role("button", name=cure)).to_be_in_viewport(ratio=1)
-    assert not re.search(r"=|_|%25|curl", page.locator("#problem").inner_text())
+    assert not API_TERMS.search(page.locator("#problem").inner_text())
     expect(page.locator("#preview mark")).to_have_text(str(line))
     press(page, f"Edit line {line}")
     selected = "box => box.value.slice(box.selectionStart, box.selectionEnd)"
@@ -354,7 +366,7 @@ def test_a_refusal_is_in_view_marks_its_line_and_offers_its_cure(
 
 def test_a_refusal_with_no_proposal_offers_the_field(page):
     paste(page, "x,y")
-    expect(page.get_by_role("alert")).to_have_text("The file has no second line.")
+    shows(page, "#error", "no second line")
     paste(page, "x~y\n1~2\n2~3\n3~7\n")
     page.locator("#problem").get_by_label("Separator").fill("tilde")
     page.keyboard.press("Enter")
@@ -413,7 +425,7 @@ def test_the_plots_text_can_be_read_on_a_phone(page):
     page.set_viewport_size(LAPTOP)
     paste(page, OUTLIER)
     done(page)
-    with page.expect_response("**/v1/plot*"):
+    with page.expect_response("**/v1/analysis/csv*"):
         page.set_viewport_size(PHONE)
     done(page)
     assert smallest_text() >= 11
@@ -429,8 +441,8 @@ def test_a_column_that_starts_with_a_missing_value_is_offered(page):
 
 
 def test_a_slow_request_can_be_cancelled(page):
-    release = hold(page, "v1/fit/csv")
-    with page.expect_request("**/v1/fit/csv*"):
+    release = hold(page, "v1/analysis/csv")
+    with page.expect_request("**/v1/analysis/csv*"):
         paste(page, LINE)
     with page.expect_event("requestfailed"):
         page.get_by_role("button", name="Cancel").press("Enter")
@@ -504,6 +516,253 @@ def test_the_command_carries_any_text_as_text(page, tmp_path):
     assert "\t" not in page.locator("#curl").text_content()
     assert curl_answer(page, cwd=tmp_path)["equation"] == page.locator("#equation").text_content()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_pooled_groups_are_named_with_their_reversal_and_can_be_parted(page):
+    table = pl.read_csv(CLASSES.encode())
+    dummies = table["class"].to_dummies().to_numpy()
+    within = np.linalg.lstsq(np.column_stack([table["hours"], dummies]), table["score"])[0][0]
+    paste(page, CLASSES)
+    shows(page, "#finding", "lower")
+    shows(page, "#pooled", "pools the 3 groups of class")
+    shows(page, "#pooled", f"other sign than the slope within the groups, {within:.4g}")
+    page.locator("#ask-x").fill("5")
+    shows(page, "#answer-x", "This pools all groups of class")
+    press(page, "Fit a line for each class")
+    shows(page, "#finding", f"The common slope is {within:.4g}")
+    shows(page, "#warnings", "other sign")
+    for selector in ("#pooled", "#coefficients", "#verdicts"):
+        expect(page.locator(selector)).to_be_hidden()
+    plot = saved(page, "Download the plot")
+    for i, ((label,), rows) in enumerate(table.group_by("class", maintain_order=True)):
+        line = stats.linregress(rows["hours"], rows["score"])
+        shows(page, f"#group-lines tbody tr >> nth={i} >> th", label)
+        assert [line.slope] == numbers(page, f"#group-lines tbody tr >> nth={i} >> td >> nth=0")
+        predicted = f"#answer-x dl >> nth={i} >> dd >> nth=0"
+        assert [line.intercept + 5 * line.slope] == numbers(page, predicted)
+        assert f"> {html.escape(label, quote=False)}<" in plot
+    expect(page.locator("b")).to_have_count(0)
+    assert len(run_command(page, check=True).stdout.splitlines()) == 4
+    rows = pl.read_csv(saved(page, "Download predicted values").encode())
+    assert rows.select(table.columns).equals(table)
+    assert abs(rows["residual"]).max() < 2
+
+
+def test_a_group_with_no_line_says_why(page):
+    paste(page, CLASSES + "D,3,50\n")
+    press(page, "Fit a line for each class")
+    shows(page, "#group-lines", "no line: too few rows")
+    shows(page, "#finding", "In 3 groups")
+
+
+def test_each_disk_is_forecast_and_plotted(page, post):
+    sample = post("/v1/sample/csv?x=time&y=used&groups=host", DISKS)
+    found = post("/v1/forecast", sample | {"at_times": ["2026-04-15"], "at_y": [90]})["series"]
+    paste(page, DISKS)
+    shows(page, "#pooled", "pools the 3 groups of host")
+    expect(page.locator("#pooled")).not_to_contain_text("other sign")
+    press(page, "Fit a line for each host")
+    page.get_by_label("Estimate when used reaches").fill("90")
+    page.locator("#ask-x").fill("2026-04-15")
+    expect(page.locator("#answer-y h3")).to_have_text([series["key"] for series in found])
+    for i, series in enumerate(found):
+        expected = [series["forecast"][name][0] for name in ("predicted", "lower", "upper")]
+        assert expected == numbers(page, f"#answer-x dl >> nth={i} >> dd")
+        for name in ("time", "lower_time", "upper_time"):
+            shows(
+                page, f"#answer-y dl >> nth={i}", series["reaches"][0][name][:16].replace("T", " ")
+            )
+    expect(page.locator("#plot")).to_have_attribute("alt", "The forecast plot of used on time")
+    done(page)
+    plot = saved(page, "Download the plot")
+    assert plot.count('id="FillBetween') == 3
+    assert ">Oct<" in plot  # when the last of them is full
+    page.locator("#ask-y").fill("10")
+    shows(page, "#answer-y", "never: it stays above")
+
+
+def test_too_few_readings_extend_the_line_and_say_so(page):
+    paste(page, "d,y\n2026-03-01,1\n2026-03-02,3\n2026-03-03,4\n")
+    page.locator("#ask-x").fill("2026-03-04")
+    shows(page, "#answer-x", "5.66667")
+    shows(page, "#answer-x", "only extends the fitted line")
+
+
+def test_a_student_can_check_the_errors_and_the_margin(page):
+    def slopes(*labels):
+        rows = (page.locator("#coefficients tr", has_text=label).first for label in labels)
+        return [float(row.locator("td").last.inner_text()) for row in rows]
+
+    x, y = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], [52, 61, 58, 70, 66, 75, 80, 77, 86, 88]
+    textbook = stats.linregress(x, y).stderr
+    paste(page, "hours,score\n" + "".join(f"{a},{b}\n" for a, b in zip(x, y, strict=True)))
+    shows(page, "#inference", f"unlike those of Excel and textbooks ({textbook:.4g} for the slope)")
+    shows(page, "#inference", "critical t × std. error ÷ scale")
+    error, df, t, scale, margin = slopes("Std. error", "df", "Critical t", "Scale", "Margin")
+    assert t == pytest.approx(stats.t.ppf(0.975, df), rel=2e-3)
+    assert t * error / scale == pytest.approx(margin, rel=2e-3)
+    press(page, "Classical (Excel, textbooks)")
+    shows(page, "#inference", "as in Excel and textbooks")
+    t = stats.t.ppf(0.975, 8)
+    expected = pytest.approx([textbook, t, t * textbook], rel=1e-3)
+    assert slopes("Std. error", "Critical t", "Margin") == expected
+    expect(page.get_by_role("button", name="Classical")).to_have_count(0)
+
+
+def test_two_rays_are_shown_as_what_is_ruled_out(page, post):
+    table = "x,y\n1,1\n2,5\n3,2\n4,8\n5,3\n"
+    (found,) = post("/v1/fit/csv?at_y=900", table)["calibration"]["estimates"]
+    paste(page, table)
+    page.locator("#ask-y").fill("900")
+    shows(page, "#answer-y", f"x is not between {found['lower']:.6g} and {found['upper']:.6g}.")
+    interval = page.locator("#answer-y dt:text-is('95% interval') + dd")
+    expect(interval).to_have_text("There is none: the slope is too uncertain.")
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [(LINE + "Total,30.1\n", "Leave out line 7"), (LINE + "6,\n", "Drop rows with a missing")],
+)
+def test_a_cure_ends_with_the_text_that_it_was_for(page, text, cure):
+    paste(page, text)
+    press(page, cure)
+    shows(page, "#basis", "n = 5")
+    page.reload()
+    shows(page, "#basis", "n = 5")
+    page.locator("#data").press("ControlOrMeta+End")
+    for key in ("Backspace", "Shift+Home", "Backspace"):
+        page.keyboard.press(key)
+    page.keyboard.type("6,12.2\n7,14.1\n")
+    shows(page, "#basis", "n = 7")
+    expect(page.locator("#basis .chosen")).to_have_count(0)
+
+
+def test_lines_that_were_typed_end_with_an_edit(page):
+    paste(page, LINE)
+    page.get_by_text("Options", exact=True).click()
+    page.get_by_label("Lines to read").fill("2-6")
+    shows(page, "#basis", "Lines to read: 2-6")
+    page.locator("#data").press("ControlOrMeta+End")
+    page.keyboard.type("6,12.2\n")
+    shows(page, "#basis", "n = 6")
+
+
+def test_a_swap_and_a_log_do_not_carry_over(page):
+    paste(page, "1,2\n2,4.5\n3,6\n")
+    shows(page, "#equation", "2 * x")
+    press(page, "Swap x and y")
+    shows(page, "#basis", "column_1 on column_2")
+    paste(page, "1,3\n2,6.5\n3,9\n")
+    shows(page, "#equation", "+ 3 * x")
+    page.get_by_label("Log of y").check()
+    shows(page, "#equation", "log(y)")
+    press(page, "Load California schools")
+    shows(page, "#equation", "score = 698.933 - 2.27981 * ratio")
+
+
+@pytest.mark.parametrize(
+    ("text", "role", "typed", "answer"),
+    [
+        ("x;y\n1.000,0;2,5\n2.000,0;4,5\n3.000,0;6,5\n", "x", "3.500", "y at 3500 7.5"),
+        ("d;y\n13.03.2026;1\n14.03.2026;3\n17.03.2026;9\n", "x", "15.03.2026", "2026-03-15 5"),
+        ("x,y\n10%,1\n30%,3\n40%,4\n", "x", "20%", "y at 20 2"),
+        (CLOCK, "x", "11:00", "Forecast of temp at 11:00"),
+        (CLOCK, "y", "14", "t where temp is 14 08:52"),
+        ("n,due\n1,2026-03-01\n2,2026-03-05\n3,2026-03-09\n", "x", "4", "2026-03-13"),
+        ("km,t\n100,25:00:00\n200,50:00:30\n300,75:01:00\n", "x", "400", "100:01:30"),
+    ],
+    ids=["thousands", "date", "percent", "clock", "clock answer", "date answer", "duration"],
+)
+def test_values_are_read_and_answered_as_their_column_is_written(page, text, role, typed, answer):
+    paste(page, text)
+    if "due" in text:
+        done(page)
+        press(page, "Swap x and y")
+    page.locator(f"#ask-{role}").fill(typed)
+    expect(page.locator(f"#answer-{role}")).to_contain_text(answer, use_inner_text=True)
+    expect(page.locator(f"#answer-{role}")).not_to_contain_text("1970")
+    if text == CLOCK:
+        expect(page.locator("#results")).not_to_contain_text("1970")
+
+
+def test_a_value_with_two_readings_is_asked_about(page):
+    paste(page, "x;y\n1000;2\n2000;4\n3000;6\n")
+    page.locator("#ask-x").fill("3.500")
+    shows(page, "#answer-x", "can be read in two ways")
+    press(page, "The decimal mark is a comma")
+    shows(page, "#answer-x", "y at 3500")
+
+
+def test_numbers_beside_years_stay_numbers(page):
+    paste(page, "year,v\n2021,2500\n2022,2600\n2023,2700\n")
+    page.get_by_text("Options", exact=True).click()
+    page.get_by_label("Date format").fill("%Y")
+    shows(page, "#finding", "a day")
+    page.locator("#ask-x").fill("2022")
+    assert numbers(page, "#answer-x dd >> nth=0") == [2600]
+
+
+def test_the_download_has_x_and_y(page):
+    paste(page, DATED)
+    rows = pl.read_csv(saved(page, "Download predicted values").encode())
+    assert rows.columns == ["line", "day", "used", "predicted", "residual"]
+    assert rows.select("day", "used").equals(pl.read_csv(DATED.encode()).drop("n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "words"),
+    [
+        ("a,b\n0,1\n0,2\n0,4\n", "#origin", "a is 0 in every row"),
+        ("a,b\n2,1\n2,2\n2,4\n", None, "a is the same in every row"),
+        ("a,b\n2,1\n", None, "too few complete rows"),
+        ("hours,1,2,3,4,5\nscore,52,61,58,70,66\n", None, "laid out in rows"),
+        ("1\t2\t3\t4\t5\n52\t61\t58\t70\t66\n", None, "laid out in rows"),
+        ("month,sales\nJan,1\nFeb,3\nMar,4\nApr,7\n", None, '"month" holds labels'),
+        (DATED, "[name=x_transform]", "A time has no zero"),
+    ],
+    ids=["origin", "constant", "one row", "named rows", "rows", "labels", "log of a time"],
+)
+def test_a_refusal_speaks_the_pages_language(page, text, option, words):
+    paste(page, text)
+    if option:
+        page.get_by_text("Options", exact=True).click()
+        page.locator(f"#form {option}").check()
+    shows(page, "#error", words)
+    assert not API_TERMS.search(page.locator("#error").inner_text())
+    expect(page.get_by_role("button", name="Drop rows")).to_have_count(0)
+
+
+@pytest.mark.parametrize("name", ["time", "the time at which it was read"])
+def test_nothing_overprints_or_overflows_at_320_pixels(page, name):
+    page.set_viewport_size({"width": 320, "height": 600})
+    paste(page, DISKS.replace("time", name))
+    press(page, "Fit a line for each host")
+    shows(page, "#group-lines", "Common slope")
+    done(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.locator("#group-lines").bounding_box()["width"] <= 288
+    svg = saved(page, "Download the plot")
+    page.goto("about:blank")
+    page.set_content(svg[svg.index("<svg") :])
+    frame = page.locator("svg").bounding_box()
+    boxes = [text.bounding_box() for text in page.locator("text").all()]
+    assert max(box["x"] + box["width"] for box in boxes) <= frame["x"] + frame["width"]
+    for a, b in itertools.combinations(boxes, 2):
+        across, down = (
+            min(a[start] + a[size], b[start] + b[size]) - max(a[start], b[start])
+            for start, size in (("x", "width"), ("y", "height"))
+        )
+        assert min(across, down) < 2
+
+
+@pytest.mark.parametrize(("text", "passes"), [(LINE, 2), (DISKS, 3)], ids=["plain", "pooled"])
+def test_a_result_takes_few_passes_over_the_data(page, text, passes):
+    posted = []
+    page.on("request", lambda request: request.method == "POST" and posted.append(request.url))
+    paste(page, text)
+    done(page)
+    expect(page.locator("#plot")).to_be_visible()
+    assert len(posted) == passes
 
 
 def test_with_a_token_behind_a_prefix(page):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.service import eventually
+from tests.service import ROOT, eventually
 
 PREFERENCES = {
     "marionette.port": 0,  # any free port, which Firefox writes into the profile
@@ -87,6 +87,17 @@ def test_a_whole_fit(service, firefox):
     firefox.on("#ask-x", "ElementSendKeys", text="3")
     firefox.shows("#answer-x", "6.02")
     firefox.shows("#status", "Done.")
+
+
+def test_groups_and_their_forecasts(service, firefox):
+    firefox.call("WebDriver:Navigate", url=f"{service.url}/?disks")
+    firefox.on("#file", "ElementSendKeys", text=str(ROOT / "examples" / "disks.csv"))
+    firefox.shows("#pooled", "3 groups of host")
+    firefox.on("#pooled button", "ElementClick")
+    firefox.shows("#group-lines", "Common slope")
+    firefox.on("#ask-y", "ElementSendKeys", text="90")
+    firefox.shows("#answer-y", "2026-04-15")
+    eventually(lambda: "forecast" in firefox.on("#plot", "GetElementProperty", name="alt"))
 
 
 def test_a_file_that_grew_on_disk_is_not_read_in_part(service, firefox, tmp_path):

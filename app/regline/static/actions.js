@@ -1,15 +1,17 @@
 // What the user can do. A change drops all that depended on it at once, before anything is asked.
 
-import { analyse, calibrate, plot, predict, previewAround, readTable, rowsTable } from "./analysis.js";
+import { analyse, commandPath, listColumns, plot, previewOf, rowsTable } from "./analysis.js";
 import { byId, download } from "./dom.js";
+import { calibrate, predict } from "./questions.js";
 import { bytesOf, client, curlCommand } from "./service.js";
-import { forNewData, inForce, swapped } from "./settings.js";
+import { forFit, forNewData, inForce, plotKinds, swapped, without } from "./settings.js";
 import { NO_OUTCOME, NO_QUESTIONS, keepCopy, remember, run, state, stop, stopAll, update } from "./state.js";
-import { problemInWords } from "./wording.js";
+import { explain } from "./wording.js";
 
 const TYPING_PAUSE_MS = 500;
 
 const poster = (signal) => client(state.token, signal);
+const plotWidth = () => Math.min(Math.max(Math.floor(byId("output").clientWidth), 280), 2000);
 const fileName = (ending) => `${state.source.name?.replace(/\.[^.]*$/, "") ?? "regline"}-${ending}`;
 
 /** Waits for the keys to rest. It is a task, so the next change or Cancel ends it. */
@@ -25,13 +27,19 @@ async function readAndFit(signal) {
   const { source, settings, token } = state;
   const post = poster(signal);
   const bytes = await bytesOf(source, signal);
-  const read = await readTable(post, bytes, settings);
+  const columns = await listColumns(post, bytes, settings);
+  const used = forFit(inForce(settings, columns));
+  // A forecast is drawn once a question says how far it should run.
+  const kind = state.kind !== "forecast" && plotKinds(used, columns).includes(state.kind) ? state.kind : "fit";
   try {
-    const result = await analyse(post, bytes, read);
-    const curl = curlCommand(result.path, source, Boolean(token));
-    return { columns: read.columns, preview: read.table, result: { ...result, curl } };
+    const { result, plot: drawn } = await analyse(post, bytes, used, columns, { kind, width: plotWidth() });
+    const curl = curlCommand(commandPath(result), source, Boolean(token));
+    // The names of x and y help to find the header, so the table may start elsewhere once they are given.
+    const moved = result.runs[0].line !== columns.preview[0]?.line;
+    const preview = moved ? await previewOf(post, bytes, used, columns) : columns;
+    return { columns, preview, kind, plot: drawn, result: { ...result, curl } };
   } catch (problem) {
-    return { columns: read.columns, preview: await previewAround(post, bytes, read, problem.line), problem };
+    return { columns, preview: await previewOf(post, bytes, used, columns, problem.line), problem };
   }
 }
 
@@ -47,7 +55,7 @@ export async function fit({ quiet = false } = {}) {
   keepCopy(state.source.file);
   const failed = (problem) => ({ problem, needsToken: state.needsToken || problem.code === "unauthorized" });
   if (!(await run("fit", "Fitting…", readAndFit, failed))) return;
-  if (state.result) return Promise.all([drawPlot(), answer("x"), answer("y")]);
+  if (state.result) return Promise.all([fitPlotToFrame(), answer("x"), answer("y")]);
   update({ notice: "Not fitted." });
   if (!quiet) reveal(state.problem);
 }
@@ -59,25 +67,28 @@ export async function refit({ typing = false } = {}) {
   if (!typing || (await pause("fit", "Out of date. Refitting…"))) fit({ quiet: typing });
 }
 
+/** An edit ends every cure, and any choice of lines: they were for other text, and could lose rows of this. */
 export function useSource(source, { isNew = true, typing = false } = {}) {
-  const fresh = { settings: forNewData(state.settings), questions: NO_QUESTIONS, columns: null };
-  invalidate({ source, ...(isNew ? fresh : {}) });
+  const fresh = { settings: source.url ? {} : forNewData(state.settings), questions: NO_QUESTIONS, columns: null };
+  const edited = { settings: without(state.settings, [...state.cured, "lines"]) };
+  invalidate({ source, cured: [], ...(isNew ? fresh : edited) });
   refit({ typing });
 }
 
-/** The file that the page asked for again keeps its settings. */
+/** The file that the page asked for again is an edit of the last. */
 export function useFile(file) {
   const askedAgain = state.problem?.code === "file" && file.name === state.source.name;
   useSource({ name: file.name, file }, { isNew: !askedAgain });
 }
 
-export function changeSettings(changes, how) {
+export function changeSettings(changes, { typing = false, isCure = false } = {}) {
   // To choose one axis is to accept the other as it is shown.
   const newAxes = "x" in changes || "y" in changes;
   const { x, y } = newAxes ? inForce(state.settings, state.columns) : state.settings;
   const questions = newAxes ? NO_QUESTIONS : state.questions;
-  invalidate({ settings: { ...state.settings, x, y, ...changes }, questions });
-  refit(how);
+  const cured = [...state.cured.filter((name) => !(name in changes)), ...(isCure ? Object.keys(changes) : [])];
+  invalidate({ settings: { ...state.settings, x, y, ...changes }, questions, cured });
+  refit({ typing });
 }
 
 export const swap = () => changeSettings(swapped(inForce(state.settings, state.columns)));
@@ -87,17 +98,17 @@ export function cancel() {
   update({ notice: "Cancelled. Press Fit to start again." });
 }
 
-const plotWidth = () => Math.min(Math.max(Math.floor(byId("frame").clientWidth), 280), 2000);
+/** How far the answers reach into the future, and the value that was asked for. */
+function forecastAsked() {
+  const asked = [state.answerX?.plotted, state.answerY?.plotted].filter(Boolean);
+  return asked.length ? { ...asked.at(-1), at: Math.max(...asked.map(({ at }) => at)) } : {};
+}
 
 function drawPlot() {
   const { result, kind } = state;
-  const width = plotWidth();
-  const description = `The ${kind} plot of ${result.names.y} on ${result.names.x}`;
-  const work = async (signal) => {
-    const image = await plot(poster(signal), result, kind, width);
-    return { plot: { kind, width, description, image } };
-  };
-  return run("plot", "Drawing…", work, (problem) => ({ plot: { width, problem } }));
+  const how = { kind, width: plotWidth(), ...(kind === "forecast" ? forecastAsked() : {}) };
+  const work = async (signal) => ({ plot: await plot(poster(signal), result, how) });
+  return run("plot", "Drawing…", work, (problem) => ({ plot: { ...how, problem } }));
 }
 
 export function choosePlot(kind) {
@@ -119,7 +130,10 @@ async function answer(axis, { typing = false } = {}) {
   if (!state.result || !state.questions[axis].trim()) return;
   if (typing && !(await pause(field, "Predicting…"))) return;
   const work = async (signal) => ({ [field]: await ask(poster(signal), state.result, state.questions) });
-  await run(field, "Predicting…", work, (problem) => ({ [field]: { problem } }));
+  if (!(await run(field, "Predicting…", work, (problem) => ({ [field]: { problem } })))) return;
+  if (!state[field].plotted) return;
+  update({ kind: "forecast" }); // the last plot stays until then, so that the page does not jump
+  drawPlot();
 }
 
 export function changeQuestion(name, text) {
@@ -135,7 +149,7 @@ export function saveRows() {
     if (!signal.aborted) download(table, fileName("predicted.csv"));
     return { saveNote: "" };
   };
-  run("rows", "Preparing the download…", work, (problem) => ({ saveNote: problemInWords(problem) }));
+  run("rows", "Preparing the download…", work, (problem) => ({ saveNote: explain(problem, state.result.used)[0] }));
 }
 
 export async function copyCommand() {

@@ -1,37 +1,18 @@
-// What the page asks of the service. `post` is a client from service.js.
+// What the page asks of the service about a table. `post` is a client from service.js.
 
-import { plotInLines, tableInLines } from "./lines.js";
-import { Problem, withQuery } from "./service.js";
-import { forColumns, forFit, forLayout, forSample, inForce, method } from "./settings.js";
+import { lineOf, plotInLines } from "./lines.js";
+import { withQuery } from "./service.js";
+import { canForecast, forColumns, forLayout, forSample, isNameless, kindOf, plotKinds, pooledColumn } from "./settings.js";
+import { exact } from "./values.js";
 
-const listColumns = (post, bytes, query) => post(withQuery("v1/columns/csv", query), bytes);
+export const listColumns = (post, bytes, settings) => post(withQuery("v1/columns/csv", forLayout(settings)), bytes);
 
-/** The columns to choose from, and the table as a fit of the chosen ones will find it. */
-export async function readTable(post, bytes, settings) {
-  const columns = await listColumns(post, bytes, forLayout(settings));
-  const used = forFit(inForce(settings, columns));
-  // The names of x and y help to find the header, so the lines may differ once they are given.
-  // If that is refused, so will the fit be, and by then there are columns to choose from.
-  const table = await listColumns(post, bytes, forColumns(used)).catch((problem) => {
-    if (problem.status !== 422) throw problem;
-    return columns;
-  });
-  return { columns, used, table };
-}
-
-/** The table with a preview that holds the line, if that line can be read at all. */
-export async function previewAround(post, bytes, { used, table }, line) {
+/** The table as a fit of the chosen columns finds it, showing a line if that can be read at all. */
+export async function previewOf(post, bytes, used, columns, line) {
+  const table = await post(withQuery("v1/columns/csv", forColumns(used)), bytes).catch(() => columns);
   if (!line || !table.preview.length || line <= table.preview.at(-1).line) return table;
   const around = { header: String(table.header_line ?? "none"), lines: `${line - 2}-${line + 2}` };
-  return listColumns(post, bytes, forLayout({ ...used, ...around })).catch(() => table);
-}
-
-// The section's paragraphs are wrapped with no gap between them. The last is about the intercept.
-function findingIn(report) {
-  const section = report.split("\n\n").find((each) => each.startsWith("In words\n")) ?? "";
-  const lines = section.split("\n").slice(1).map((line) => line.trim());
-  const intercept = lines.findLastIndex((line) => /^(The intercept|The line is held|Where) /.test(line));
-  return lines.slice(0, intercept > 0 ? intercept : undefined).join(" ");
+  return listColumns(post, bytes, { ...used, ...around }).catch(() => table);
 }
 
 // To name a column "2023" tells the service that its line is the header, which is not for the
@@ -44,52 +25,72 @@ async function refuseDoubtfulHeader(post, bytes, used) {
   });
 }
 
-export async function analyse(post, bytes, { used, table }) {
+function axisOf(role, used, columns) {
+  // Under a format such as %Y, both columns may look like dates, and the service then reads only x so.
+  const isDigits = () => columns.preview.some(({ cells }) => /^\d+$/.test(cells[columns.names.indexOf(used.y)]));
+  const kind = role === "y" && kindOf(used.x, columns) === "date" && isDigits() ? "number" : kindOf(used[role], columns);
+  return {
+    name: isNameless(used[role]) ? role : used[role],
+    kind: ["date", "clock_time", "duration"].includes(kind) ? kind : "number",
+    unit: used.time_unit,
+  };
+}
+
+/** The service would count a time of day "since 1970-01-01". */
+const clockNames = (axes) => Object.fromEntries(
+  Object.entries(axes)
+    .filter(([, { kind }]) => kind === "clock_time")
+    .map(([role, { name, unit }]) => [`${role}_name`, `${name} (${unit}s)`]));
+
+const analysis = (post, bytes, query) => post(withQuery("v1/analysis/csv", query), bytes);
+
+/** The groups that one line pools, and the slope within them. */
+async function pooling(post, bytes, used, columns) {
+  const column = pooledColumn(used, columns);
+  if (!column) return null;
+  const within = await analysis(post, bytes, { ...used, groups: column.name, missing: "drop" }).catch(() => null);
+  return { ...column, within: within?.common_slope };
+}
+
+export async function analyse(post, bytes, used, columns, { kind, width }) {
   await refuseDoubtfulHeader(post, bytes, used);
-  const path = withQuery("v1/fit/csv", { ...used, per_row: false });
-  const fit = await post(path, bytes);
-  const sample = await post(withQuery("v1/sample/csv", forSample(used)), bytes);
-  const { covariance, ordered, intercept } = method(used);
-  const body = new Blob([JSON.stringify({ ...sample, covariance, ordered, intercept })]);
-  // As in the report and the plots, Newey–West implies a series.
-  const checks = { ...sample, intercept, ordered: covariance === "newey_west" || ordered, per_row: false };
-  const { assumptions } = await post("v1/diagnose", JSON.stringify(checks));
-  const finding = findingIn(await post("v1/report", body, "text"));
-  const isTime = Boolean(sample.time_unit);
-  const names = { x: sample.x_name, y: sample.y_name };
-  return { bytes, body, path, used, runs: table.line_runs, names, isTime, fit, assumptions, finding };
+  const axes = { x: axisOf("x", used, columns), y: axisOf("y", used, columns) };
+  const query = { ...used, ...clockNames(axes) };
+  const [{ plot, line_runs: runs, ...found }, pooled] = await Promise.all([
+    analysis(post, bytes, { ...query, kind, width }),
+    pooling(post, bytes, used, columns),
+  ]);
+  const offered = { kinds: plotKinds(used, columns), forecasts: canForecast(used, columns) };
+  const result = { ...found, ...axes, ...offered, bytes, used, query, runs, pooled };
+  return { result, plot: { kind, width, image: plotInLines(plot, runs) } };
 }
 
-export async function plot(post, { body, runs }, kind, width) {
-  const svg = await post(withQuery("v1/plot", { kind, width }), body, "text");
-  return new Blob([plotInLines(svg, runs)], { type: "image/svg+xml" });
+/** `how` is the kind, the width, and for a forecast `at` and `at_y`. */
+export async function plot(post, { bytes, query, runs }, how) {
+  return { ...how, image: plotInLines((await analysis(post, bytes, { ...query, ...how })).plot, runs) };
 }
 
-export async function rowsTable(post, { bytes, used, runs }) {
-  const csv = await post(withQuery("v1/table/rows", { ...used, format: "csv" }), bytes, "text");
-  const named = used.y_transform ? csv.replace("residual", "residual_of_log") : csv;
-  return new Blob([tableInLines(named, runs)], { type: "text/csv" });
-}
+/** The request that a terminal would make for the same fit. */
+export const commandPath = ({ query }) =>
+  query.groups ? withQuery("v1/table/fits", { ...query, format: "csv" }) : withQuery("v1/fit/csv", { ...query, per_row: false });
 
-// Stricter than Number, which reads 0x10, and than parseFloat, which reads 1,500 as 1.
-function number(text) {
-  const plain = text.trim().replace("−", "-");
-  if (/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(plain) && Number.isFinite(Number(plain))) return Number(plain);
-  throw new Problem({ detail: `“${text.trim()}” is not a number. Write it as 1234.5, with no commas.` });
-}
+export const sampleOf = (post, { bytes, used }, more) =>
+  post(withQuery("v1/sample/csv", { ...forSample(used), ...more }), bytes);
 
-function question({ fit, used }, values, weight) {
-  const weights = used.weights && weight.trim() ? [number(weight)] : undefined;
-  return JSON.stringify({ model: fit.model, ...values, weights });
-}
+const quoted = (cell) => (/[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
 
-export async function predict(post, result, { x, weight }) {
-  const at = result.isTime ? x.trim() : number(x);
-  const values = { [result.isTime ? "times" : "x"]: [at] };
-  return { at, ...(await post("v1/predict", question(result, values, weight))) };
-}
-
-export async function calibrate(post, result, { y, weight }) {
-  const at = number(y);
-  return { at, ...(await post("v1/calibrate", question(result, { y: [at] }, weight))) };
+/** A CSV file with each row's line, group, x, y, predicted value and residual. */
+export async function rowsTable(post, result) {
+  const { bytes, used, runs, x, y } = result;
+  const sample = await sampleOf(post, result);
+  const fitted = await post(withQuery("v1/table/rows", { ...used, format: "csv" }), bytes, "text");
+  const cell = (axis, value) => (value === null || value === "" ? "" : exact(axis, Number(value)));
+  const rows = fitted.split("\n").slice(1, sample.x.length + 1).map((text, row) => {
+    const [predicted, residual] = text.split(",");
+    const group = used.groups ? [sample.groups[row]] : [];
+    return [String(lineOf(row, runs) ?? ""), ...group, cell(x, sample.x[row]), cell(y, sample.y[row]), cell(y, predicted), residual];
+  });
+  const residual = used.y_transform ? "residual_of_log" : y.kind === "number" ? "residual" : `residual_in_${y.unit}s`;
+  const header = ["line", ...(used.groups ? [used.groups] : []), x.name, y.name, "predicted", residual];
+  return new Blob([header, ...rows].map((cells) => `${cells.map(quoted).join(",")}\n`), { type: "text/csv" });
 }

@@ -11,6 +11,16 @@ export function element(tag, ...children) {
   return node;
 }
 
+/** page.js acts on a button's data: `changes` or `cure`, which hold settings; `line`; or `choose`. */
+export function button(label, data) {
+  const node = Object.assign(element("button", label), { type: "button" });
+  Object.assign(node.dataset, data);
+  return node;
+}
+
+export const terms = (pairs) =>
+  Object.entries(pairs).map(([name, value]) => element("div", element("dt", name), element("dd", value)));
+
 export const fill = (id, children) => byId(id).replaceChildren(...children);
 
 // A needless write would move the caret, or make a screen reader repeat itself.

@@ -1,8 +1,8 @@
 // Draws what goes in: the form, the table as it was read, and a refusal with its cures.
 
-import { byId, control, element, fill, set, show, valueOf, whenChanged, write } from "./dom.js";
-import { hasDates, inForce } from "./settings.js";
-import { curesFor, problemInWords } from "./wording.js";
+import { button, byId, control, element, fill, set, show, valueOf, whenChanged, write } from "./dom.js";
+import { ROLES, groupings, inForce } from "./settings.js";
+import { explain } from "./wording.js";
 
 const PLACEHOLDER = "hours,score\n1,52\n2,61\n4,70";
 
@@ -18,13 +18,14 @@ function drawSource({ name, text, copy }) {
 }
 
 const drawMenus = whenChanged((listed) => {
-  const names = JSON.parse(listed);
-  for (const role of ["x", "y", "weights", "clusters"]) {
+  const [names, groups] = JSON.parse(listed);
+  for (const role of ROLES) {
     const none = role === "x" || role === "y" ? [] : [new Option("None", "")];
-    fill(role, [...none, ...names.map((name) => new Option(name, name))]);
+    fill(role, [...none, ...(role === "groups" ? groups : names).map((name) => new Option(name, name))]);
     byId(role).disabled = !names.length;
   }
   byId("swap").disabled = names.length < 2;
+  show("groups-field", groups.length);
 });
 
 function setControl(input, value = "") {
@@ -33,9 +34,10 @@ function setControl(input, value = "") {
 
 function drawSettings({ settings, columns }) {
   const used = inForce(settings, columns);
-  drawMenus(JSON.stringify(columns?.names ?? []));
+  const groups = new Set([...groupings(columns).map(({ name }) => name), used.groups].filter(Boolean));
+  drawMenus(JSON.stringify([columns?.names ?? [], [...groups]]));
   for (const input of byId("form").querySelectorAll("[name]")) setControl(input, used[input.name]);
-  show("unit-field", hasDates(used, columns));
+  show("unit-field", used.time_unit);
 }
 
 function drawProgress({ running, notice, result }) {
@@ -43,12 +45,6 @@ function drawProgress({ running, notice, result }) {
   write("status", task?.doing ?? (notice || (result ? "Done." : "")));
   if (!task && document.activeElement === byId("cancel")) byId("fit").focus({ preventScroll: true });
   show("cancel", task);
-}
-
-function button(label, data) {
-  const node = Object.assign(element("button", label), { type: "button" });
-  Object.assign(node.dataset, data);
-  return node;
 }
 
 function copyOfField(option) {
@@ -60,23 +56,23 @@ function copyOfField(option) {
   return field;
 }
 
-function cureControls(problem, { settings, source }) {
-  const cures = curesFor(problem, settings).filter(({ option }) => control(option));
-  const choices = cures.flatMap((cure) => cure.choices);
-  const fields = cures.filter((cure) => !cure.choices.length).map(({ option }) => copyOfField(option));
+function cureControls({ cures = [], line, code }, options, source) {
+  const fields = [...new Set(options)].filter(control).map(copyOfField);
   return [
-    ...choices.map(({ label, changes }) => button(label, { changes: JSON.stringify(changes) })),
-    ...(problem.line && !source.name ? [button(`Edit line ${problem.line}`, { line: problem.line })] : []),
-    ...(problem.code === "file" ? [button("Choose the file again", { choose: "" })] : []),
+    ...cures.map(({ label, query }) => button(label, { cure: JSON.stringify(query) })),
+    ...(line && !source.name ? [button(`Edit line ${line}`, { line })] : []),
+    ...(code === "file" ? [button("Choose the file again", { choose: "" })] : []),
     ...(fields.length ? [element("div.fields", ...fields, element("button", "Apply"))] : []),
   ];
 }
 
 const drawProblem = whenChanged((problem, state) => {
+  const { settings, columns, source } = state;
+  const [words, ...options] = problem ? explain(problem, inForce(settings, columns), columns) : [""];
   show("problem", problem);
   byId("main").classList.toggle("refused", Boolean(problem));
-  write("error", problem ? problemInWords(problem) : "");
-  fill("cures", problem ? cureControls(problem, state) : []);
+  write("error", words);
+  fill("cures", problem ? cureControls(problem, options, source) : []);
 });
 
 function tableNote({ preview, header_line: header }) {

@@ -21,16 +21,11 @@ export function nameRows(rows, runs) {
   return `${word}${rows.length > 1 ? "s" : ""} ${numbers.join(", ")}`;
 }
 
-export const messageInLines = (message, runs) =>
-  message.replace(/\brows? (\d+(?:, \d+)*)/g, (_, rows) => nameRows(rows.split(", ").map(Number), runs));
+// The SVG is edited as text, since the page's security policy would object to its styles once parsed.
+const ROW_LABEL = /(<g id="row-(\d+)">\s*<text[^>]*>)[^<]*/g;
 
-// A point's label is known by its colour, since a column too may be called "row 3".
-const ROW_LABEL = /(?<=#d9480f"[^<>]*>)row \d+(?=<)/g;
-
-export const plotInLines = (svg, runs) => svg.replace(ROW_LABEL, (label) => messageInLines(label, runs));
-
-/** The service's CSV of one row for each of the input, with the line in front. */
-export function tableInLines(csv, runs) {
-  const [header, ...rows] = csv.trimEnd().split("\n");
-  return [`line,${header}`, ...rows.map((cells, row) => `${lineOf(row, runs) ?? ""},${cells}`), ""].join("\n");
+/** The service's plot, with the line of each row that it numbers. */
+export function plotInLines(svg, runs) {
+  const named = svg.replace(ROW_LABEL, (_, tags, row) => tags + nameRows([Number(row)], runs));
+  return new Blob([named], { type: "image/svg+xml" });
 }

@@ -2,6 +2,7 @@
 
 import * as actions from "./actions.js";
 import { byId, valueOf } from "./dom.js";
+import { drawAnswers } from "./draw-answers.js";
 import { drawForm } from "./draw-form.js";
 import { drawResults } from "./draw-results.js";
 import { drawWith, remember, update } from "./state.js";
@@ -74,21 +75,22 @@ function selectLine(line) {
   box.scrollTop = (box.scrollHeight * (line - 0.5)) / lines.length - box.clientHeight / 2;
 }
 
-function cure(changes) {
+function apply(changes, how) {
   byId("output").focus({ preventScroll: true }); // the control that has the focus is about to go
-  actions.changeSettings(changes);
+  actions.changeSettings(changes, how);
 }
 
-function listenForCures() {
-  on("cures", "click", ({ target: { dataset } }) => {
-    if (dataset.changes) cure(JSON.parse(dataset.changes));
+function listenForButtons() {
+  on("output", "click", ({ target: { dataset } }) => {
+    if (dataset.changes) apply(JSON.parse(dataset.changes));
+    else if (dataset.cure) apply(JSON.parse(dataset.cure), { isCure: true });
     else if (dataset.line) selectLine(Number(dataset.line));
     else if ("choose" in dataset) byId("file").click();
   });
   on("problem", "submit", (event) => {
     event.preventDefault();
     const inputs = [...byId("cures").querySelectorAll("[name]")];
-    cure(Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)])));
+    apply(Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)])));
   });
 }
 
@@ -98,18 +100,19 @@ function listenToResults() {
   on("save-plot", "click", actions.savePlot);
   on("save-rows", "click", actions.saveRows);
   on("copy", "click", actions.copyCommand);
-  new ResizeObserver(actions.fitPlotToFrame).observe(byId("frame"));
+  new ResizeObserver(actions.fitPlotToFrame).observe(byId("output"));
 }
 
 listenForText();
 listenForFiles();
 listenForSettings();
-listenForCures();
+listenForButtons();
 listenToResults();
 document.addEventListener("change", remember);
 update(history.state);
 drawWith((current) => {
   drawForm(current);
   drawResults(current);
+  drawAnswers(current);
 });
 actions.refit();

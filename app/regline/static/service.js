@@ -4,9 +4,10 @@ const LONGEST_PASTE_IN_A_COMMAND = 4000;
 
 /** A problem document from the service, or one that the page makes in the same shape. */
 export class Problem extends Error {
-  constructor({ detail, status, code = "", line = null, errors = [] }) {
+  constructor({ detail, status, code = "", line = null, errors = [], cures = [] }) {
     super(detail);
-    Object.assign(this, { status, code, line, options: errors.map(({ pointer }) => pointer.slice(1)) });
+    const options = errors.map(({ pointer }) => pointer.split("/")[1]);
+    Object.assign(this, { status, code, line, cures, options, cause: errors[0]?.detail ?? detail });
   }
 }
 
@@ -43,7 +44,8 @@ export async function bytesOf({ text, file, copy, url, name }, signal) {
   if (copy) return new Blob([copy]);
   if (!file) refuse(`${name} could not be kept while you were away. Choose or paste it again.`, "file");
   const changed = () => refuse(`${name} has changed since it was chosen, or cannot be read. Choose it again.`, "file");
-  return new Blob([await file.arrayBuffer().catch(changed)]);
+  const bytes = await file.arrayBuffer().catch(changed);
+  return bytes.byteLength === file.size ? new Blob([bytes]) : changed();
 }
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;

@@ -19,6 +19,7 @@ export const NO_QUESTIONS = { x: "", y: "", weight: "" };
 export const state = {
   source: { text: "" }, // or, with a name, one of: text (a large paste), file, copy, url
   settings: {}, // query options, as the user chose them
+  cured: [], // the names of those that a cure has set
   kind: "fit",
   questions: NO_QUESTIONS,
   token: "",
@@ -73,8 +74,8 @@ export async function keepCopy(file) {
 
 /** Keeps what the user gave, but for the token, so that Back and Reload can work it out again. */
 export function remember() {
-  const { source, settings, kind, questions } = state;
+  const { source, settings, cured, kind, questions } = state;
   const { name, file, text } = source;
   const kept = file || text?.length > MOST_BYTES_KEPT ? { name, copy: copies.get(file) } : source;
-  history.replaceState({ source: kept, settings, kind, questions }, "");
+  history.replaceState({ source: kept, settings, cured, kind, questions }, "");
 }
