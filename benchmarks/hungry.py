@@ -180,6 +180,11 @@ HUNGRIER = {
     "report, awkward, in time": ("/v1/report", lambda n: awkward(n, time_unit="day")),
     "report, at": ("/v1/report", lambda n: rows(9, at=digits(n // 2), at_y=digits(n // 2))),
     "plot, Q-Q, awkward": ("/v1/plot?kind=qq", awkward),
+    "plot, forecast": ("/v1/plot?kind=forecast", rows),
+    "analysis/csv, forecasts": (
+        "/v1/analysis/csv" + XY + "&groups=g&kind=forecast",
+        lambda n: text(n, "x,y,g", 3),
+    ),
     "plot, strays": ("/v1/plot?kind=influence", strays),
     "fit/csv, a gap": (CSV + "&missing=drop", lambda n: text(n - 1).replace(b"\n", b"\nNA,1\n", 1)),
     "fit/csv, a gap, five digits": (

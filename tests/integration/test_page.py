@@ -579,6 +579,9 @@ def test_each_disk_is_forecast_and_plotted(page, post):
     assert ">Oct<" in plot  # when the last of them is full
     page.locator("#ask-y").fill("10")
     shows(page, "#answer-y", "never: it stays above")
+    page.get_by_label("Log of y").check()
+    page.locator("#ask-y").fill("-3")
+    expect(page.locator("#answer-y")).to_have_text("A value that is not positive has no log.")
 
 
 def test_too_few_readings_extend_the_line_and_say_so(page):
@@ -719,8 +722,9 @@ def test_the_download_has_x_and_y(page):
         ("1\t2\t3\t4\t5\n52\t61\t58\t70\t66\n", None, "laid out in rows"),
         ("month,sales\nJan,1\nFeb,3\nMar,4\nApr,7\n", None, '"month" holds labels'),
         (DATED, "[name=x_transform]", "A time has no zero"),
+        ("a\n1\n2\n3\n", None, "has one column"),
     ],
-    ids=["origin", "constant", "one row", "named rows", "rows", "labels", "log of a time"],
+    ids=["origin", "constant", "one row", "named rows", "rows", "labels", "log of a time", "column"],
 )
 def test_a_refusal_speaks_the_pages_language(page, text, option, words):
     paste(page, text)

@@ -20,14 +20,14 @@ function ownWords({ code, options: [option], line, cures }, used, columns) {
   if (code === "too_few_observations") return ["There are too few complete rows."];
   if (code === "too_few_clusters") return ["All rows are in one cluster, and at least two are needed.", "clusters"];
   if (code === "constant_x") return [`${used.x} is ${used.intercept ? "0" : "the same"} in every row, so there is no slope.`, "x"];
-  if (code === "out_of_range" && used[`${option}_transform`]) {
-    return [`${line ? `${column}: a` : "A"} value that is not positive has no log.`, `${option}_transform`];
-  }
+  const log = option === "at_y" ? "y_transform" : `${option}_transform`;
+  if (code === "out_of_range" && used[log]) return [`${line ? `${column}: a` : "A"} value that is not positive has no log.`, log];
   if (code !== "unreadable_table" || cures.length) return undefined;
   if (["x", "y"].includes(option) && kindOf(used[option], columns) === "label") {
     const words = `The column "${used[option]}" holds labels, and ${option} needs numbers or times.`;
     return [`${words} Choose another column or, if these are dates, give their format.`, option, "date_format"];
   }
+  if (option === "separator" && !line) return ["The table has one column, and a line needs two. What parts them?", option];
   if (option === "date_format") return [`${line ? `Line ${line}: the` : "The"} dates cannot be read. Give their format.`, option];
   return undefined;
 }
@@ -99,8 +99,8 @@ export function errorsInWords({ inference, coefficients: { slope } }) {
   const [name, allowance] = ERRORS[widened ?? parts ?? covariance];
   const how = parts ? `, from leaving out each of ${partCount.toLocaleString("en")} ${parts} in turn,` : "";
   const lagged = lags === null ? "" : `, with ${count(lags, "lag")},`;
-  return `${name} standard errors${how}${lagged} allow for ${allowance}, unlike those of Excel and textbooks `
-    + `(${figure(slope.classical_std_error, 4)} for the slope). `
+  const theirs = slope.classical_std_error === null ? "" : ` (${figure(slope.classical_std_error, 4)} for the slope)`;
+  return `${name} standard errors${how}${lagged} allow for ${allowance}, unlike those of Excel and textbooks${theirs}. `
     + `The margin is critical t × std. error${covariance === "jackknife" ? " ÷ scale" : ""}.`;
 }
 
