@@ -180,10 +180,10 @@ HUNGRIER = {
     "report, awkward, in time": ("/v1/report", lambda n: awkward(n, time_unit="day")),
     "report, at": ("/v1/report", lambda n: rows(9, at=digits(n // 2), at_y=digits(n // 2))),
     "plot, Q-Q, awkward": ("/v1/plot?kind=qq", awkward),
-    "plot, forecast": ("/v1/plot?kind=forecast", rows),
+    "plot, forecast": ("/v1/plot?kind=forecast", lambda n: dumps(x=np.arange(n), y=digits(n))),
     "analysis/csv, forecasts": (
         "/v1/analysis/csv" + XY + "&groups=g&kind=forecast",
-        lambda n: text(n, "x,y,g", 3),
+        lambda n: text(n, "y,x,g", 1, x=np.arange(n), g=np.arange(n) // (n - 9)),
     ),
     "plot, strays": ("/v1/plot?kind=influence", strays),
     "fit/csv, a gap": (CSV + "&missing=drop", lambda n: text(n - 1).replace(b"\n", b"\nNA,1\n", 1)),

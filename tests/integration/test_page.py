@@ -724,7 +724,16 @@ def test_the_download_has_x_and_y(page):
         (DATED, "[name=x_transform]", "A time has no zero"),
         ("a\n1\n2\n3\n", None, "has one column"),
     ],
-    ids=["origin", "constant", "one row", "named rows", "rows", "labels", "log of a time", "column"],
+    ids=[
+        "origin",
+        "constant",
+        "one row",
+        "named rows",
+        "rows",
+        "labels",
+        "log of a time",
+        "column",
+    ],
 )
 def test_a_refusal_speaks_the_pages_language(page, text, option, words):
     paste(page, text)

@@ -94,7 +94,8 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Array, narrow: bool) -> _S
         days = unit.microseconds / _DAY
         # Within the years 1000 to 9000, and far enough apart for a date to tell them apart.
         if span * days > 1e-5 and low * days > -350_000 and (low + span) * days < 2_500_000:
-            locator = dates.AutoDateLocator(minticks=2, maxticks=4 if narrow else 8)  # type: ignore[no-untyped-call]
+            fewest, most = (2, 4) if narrow else (3, 8)
+            locator = dates.AutoDateLocator(minticks=fewest, maxticks=most)  # type: ignore[no-untyped-call]
             ruler.set_major_locator(locator)
             # The ticks' common date goes in the label, which it would otherwise overprint.
             ruler.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]

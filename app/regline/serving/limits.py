@@ -51,8 +51,8 @@ NEEDS = {
     "/v1/table/fits": Needs(AT_ONCE, 300),
     "/v1/table/rows": Needs(AT_ONCE, 300),
     "/v1/report": Needs(3 * MIB, 400),
-    "/v1/plot": Needs(32 * MIB, 800),
-    "/v1/analysis/csv": Needs(32 * MIB, 800),
+    "/v1/plot": Needs(32 * MIB, 400),
+    "/v1/analysis/csv": Needs(32 * MIB, 440),
 }
 _ANY_OTHER_ROUTE = Needs(AT_ONCE, 460)
 
