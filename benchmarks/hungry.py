@@ -13,6 +13,8 @@ XY = "?x=x&y=y"
 MODEL = fit(Sample([1, 2, 3, 5, 8], [2, 3, 7, 8, 15])).model
 EXACT_MODEL = fit(Sample([1, 2, 3], [1, 2, 3])).model
 """Its intervals are null, and so its replies are short."""
+TIME_MODEL = fit(Sample([1, 2, 3, 5, 8], [2.1, 3, 7, 8, 15], time_unit="day")).model
+"""Each of its inverse estimates comes with three times."""
 
 
 def digits(n):
@@ -35,6 +37,14 @@ def growing(n):
     x, y = digits(n), digits(n)
     x[:4], y[:4] = 10_000, [9000, -9000, 8000, -8000]
     return dumps(x=x, y=y, per_row=False)
+
+
+def walk(n, groups=None, **options):
+    """Series in shuffled order, whose neighbours are correlated."""
+    rng = np.random.default_rng()
+    x, y, order = np.arange(n), np.cumsum(digits(n) - 5) % 1000, rng.permutation(n)
+    labels = {"groups": (x * groups // n)[order]} if groups else {}
+    return dumps(x=x[order], y=y[order], time_unit="hour", **labels, **options)
 
 
 def strays(n):
@@ -101,6 +111,8 @@ CASES = {
     "fit/moments": ("/v1/fit/moments", lambda n: partitions(n * 24 // 25)),
     "fit/groups/moments": ("/v1/fit/groups/moments", lambda n: partitions(n * 4 // 5, group=1)),
     "fit/ar1": ("/v1/fit/ar1", lambda n: rows(n, **BRIEF)),
+    "fit/deming": ("/v1/fit/deming", lambda n: dumps(x=(x := digits(n)), y=x + digits(n))),
+    "forecast": ("/v1/forecast", lambda n: walk(n, at=[2 * n])),
     "predict": ("/v1/predict", lambda n: dumps(model=MODEL, x=digits(n))),
     "calibrate": ("/v1/calibrate", lambda n: dumps(model=MODEL, y=digits(n))),
     "describe": ("/v1/describe", rows),
@@ -165,6 +177,15 @@ HUNGRIER = {
     ),
     "fit/moments, empty": ("/v1/fit/moments", empty_partitions),
     "fit/ar1, in time": ("/v1/fit/ar1", lambda n: rows(n, time_unit="day", **BRIEF)),
+    "fit, a series": ("/v1/fit", lambda n: walk(n, at=[n])),
+    "fit/groups, series": ("/v1/fit/groups", lambda n: walk(n, n // 500, at=[n], at_y=[1])),
+    "fit/deming, awkward": ("/v1/fit/deming", awkward),
+    "forecast, a cycle": ("/v1/forecast", lambda n: walk(n, period=24, at_y=[1])),
+    "forecast, groups": ("/v1/forecast", lambda n: walk(n // 10, n // 500, at=[n], at_y=[1])),
+    "forecast, at": ("/v1/forecast", lambda n: walk(999, period=24, at=999 + digits(n))),
+    "forecast, at_y": ("/v1/forecast", lambda n: walk(99, at_y=digits(n // 100))),
+    "calibrate, in time": ("/v1/calibrate", lambda n: dumps(model=TIME_MODEL, y=digits(n))),
+    "predict, changes": ("/v1/predict", lambda n: dumps(model=MODEL, changes=digits(n))),
     "predict, no intervals": ("/v1/predict", lambda n: dumps(model=EXACT_MODEL, x=digits(n))),
     "describe, awkward": ("/v1/describe", lambda n: awkward(n, time_unit="day")),
     "diagnose, with its rows": ("/v1/diagnose", lambda n: dumps(x=(x := digits(n)), y=x)),
@@ -199,6 +220,18 @@ HUNGRIER = {
     "table/rows, CSV": (
         "/v1/table/rows" + XY,
         lambda n: text(n, "x,y", 0, x=(x := digits(n)), y=x),
+    ),
+    "table/rows, groups": (
+        "/v1/table/rows" + XY + "&groups=g",
+        lambda n: text(n, "x,y,g", g=np.arange(n) % 100_000),
+    ),
+    "table/fits, at_y": (
+        "/v1/table/fits" + XY + "&groups=g&time_unit=day&at_y=" + ",".join(map(str, range(50))),
+        lambda n: text(n // 100, "x,y,g", g=np.arange(n // 100) // 5),
+    ),
+    "sample/csv, a cluster a row": (
+        "/v1/sample/csv" + XY + "&clusters=g",
+        lambda n: text(n, "x,y,g", g=np.arange(n)),
     ),
     "table/fits, failed groups": (
         "/v1/table/fits" + XY + "&groups=g",
