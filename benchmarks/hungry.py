@@ -6,7 +6,7 @@ import io
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import dumps
+from benchmarks.harness import csv, dumps
 from regline.estimation import Sample, fit
 
 XY = "?x=x&y=y"
@@ -217,6 +217,15 @@ HUNGRIER = {
     "fit/csv, dates": (CSV, lambda n: text(n, "y,x", 1, x=days(n))),
     "fit/csv, clusters": (CSV + "&clusters=g", lambda n: text(n, "x,y,g", 3)),
     "fit/csv, a cluster a row": (CSV + "&clusters=g", lambda n: text(n, "x,y,g", g=np.arange(n))),
+    "fit/csv, long labels": (
+        CSV + "&clusters=g",
+        lambda n: text(n, "x,y,g", g=[f"{i:045}" for i in range(n)]),
+    ),
+    "fit/csv, full precision": (CSV, lambda n: csv(n, "full precision")),
+    "fit/csv, Windows-1252": (
+        CSV,
+        lambda n: text(n, "x,y,g", g=["é" * 15 + " €"] * n).decode().encode("cp1252"),
+    ),
     "table/rows, CSV": (
         "/v1/table/rows" + XY,
         lambda n: text(n, "x,y", 0, x=(x := digits(n)), y=x),

@@ -42,15 +42,19 @@ SMALL = columns(20)
 SIZES = 500_000, 5_000_000
 
 
-def megabytes(service, field="VmRSS"):
-    """Summed over the worker and its helpers. VmHWM is each one's peak, so its sum is a ceiling."""
-    total = 0
+def each_in_megabytes(service, field="VmRSS"):
+    """Of the worker, and then of its helpers."""
+    sizes = []
     for process in service.family():
         with suppress(OSError, TypeError):
-            total += int(
-                re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
-            )
-    return total * 1024 / 1e6
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            sizes.append(int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6)
+    return sizes
+
+
+def megabytes(service, field="VmRSS"):
+    """VmHWM is each process's peak, so its sum is a ceiling."""
+    return sum(each_in_megabytes(service, field))
 
 
 @contextmanager
@@ -191,15 +195,16 @@ def queues(only=""):
 def growth(path, body):
     """The status, the seconds, and the megabytes that were taken and that were reserved.
 
-    What was taken includes the reply, since the worker would hold all of it for a slow reader.
+    The worker counts as holding the whole reply, as it would for a slow reader.
     The reservation is that of the log, with the body that the worker holds.
     """
     with warm(access_log=True) as service:
         for process in service.family():
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # which resets the peak
-        before = megabytes(service)
+        before = each_in_megabytes(service)
         status, reply, seconds = post(service.port, path, body, {"x-request-id": "measured"})
-        taken = megabytes(service, "VmHWM") - before + len(reply) / 1e6
+        peaks = each_in_megabytes(service, "VmHWM")
+        taken = max(peaks[0] - before[0], len(reply) / 1e6) + sum(peaks[1:]) - sum(before[1:])
         line = json.loads(eventually(lambda: re.search(r".*measured.*\n", service.log()))[0])
     return status, seconds, taken, ((line["reserved_bytes"] or AT_ONCE) + len(body)) / 1e6
 
