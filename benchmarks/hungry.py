@@ -224,7 +224,15 @@ HUNGRIER = {
     "fit/csv, full precision": (CSV, lambda n: csv(n, "full precision")),
     "fit/csv, Windows-1252": (
         CSV,
-        lambda n: text(n, "x,y,g", g=["é" * 15 + " €"] * n).decode().encode("cp1252"),
+        lambda n: text(n // 10, "x,y,g", g=["€" * 300] * (n // 10)).decode().encode("cp1252"),
+    ),
+    "fit/csv, one wide character": (
+        CSV,
+        lambda n: text(n // 10, "x,y,\N{GRINNING FACE}", g=["a" * 300] * (n // 10)),
+    ),
+    "analysis/csv, groups, a gap": (
+        "/v1/analysis/csv" + XY + "&groups=g&kind=fit&missing=drop&time_unit=day",
+        lambda n: text(n - 1, "x,y,g\n1,NA,1", 3),
     ),
     "table/rows, CSV": (
         "/v1/table/rows" + XY,

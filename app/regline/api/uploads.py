@@ -40,10 +40,9 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
     size = Size(
         rows=len(table.y),
         groups=len(table.groups.keys) if table.groups else 0,
-        predictions=query.count_asked(),
         texts={name: [text] for name, text in names.items()},
     )
-    file.reservation.for_work(size)
+    file.reservation.for_work(query.with_asked(size))
     try:
         sample = Sample(
             table.x,

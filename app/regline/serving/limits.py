@@ -32,32 +32,32 @@ class Needs(NamedTuple):
 
 
 NEEDS = {
-    "/v1/fit": Needs(0, 280),
-    "/v1/fit/groups": Needs(AT_ONCE, 300),
+    "/v1/fit": Needs(0, 340),
+    "/v1/fit/groups": Needs(AT_ONCE, 320),
     "/v1/fit/moments": Needs(MIB, 400),
     "/v1/fit/groups/moments": Needs(AT_ONCE, 400),
-    "/v1/fit/ar1": Needs(AT_ONCE, 280),
-    "/v1/fit/deming": Needs(MIB, 340),
-    "/v1/forecast": Needs(16 * MIB, 500),
+    "/v1/fit/ar1": Needs(AT_ONCE, 300),
+    "/v1/fit/deming": Needs(MIB, 400),
+    "/v1/forecast": Needs(16 * MIB, 490),
     "/v1/predict": Needs(0, 0),
     "/v1/calibrate": Needs(0, 0),
-    "/v1/describe": Needs(MIB, 200),
+    "/v1/describe": Needs(MIB, 280),
     "/v1/diagnose": Needs(3 * MIB, 460),
-    "/v1/bootstrap": Needs(AT_ONCE, 280),
+    "/v1/bootstrap": Needs(AT_ONCE, 300),
     "/v1/simulate": Needs(AT_ONCE, 200),
-    "/v1/fit/csv": Needs(3 * MIB, 340),
-    "/v1/sample/csv": Needs(3 * MIB, 200),
+    "/v1/fit/csv": Needs(3 * MIB, 420),
+    "/v1/sample/csv": Needs(3 * MIB, 320),
     "/v1/columns/csv": Needs(3 * MIB, 0),
-    "/v1/table/fits": Needs(AT_ONCE, 300),
-    "/v1/table/rows": Needs(AT_ONCE, 300),
-    "/v1/report": Needs(3 * MIB, 400),
-    "/v1/plot": Needs(32 * MIB, 400),
-    "/v1/analysis/csv": Needs(32 * MIB, 440),
+    "/v1/table/fits": Needs(AT_ONCE, 340),
+    "/v1/table/rows": Needs(AT_ONCE, 340),
+    "/v1/report": Needs(3 * MIB, 420),
+    "/v1/plot": Needs(32 * MIB, 420),
+    "/v1/analysis/csv": Needs(32 * MIB, 480),
 }
 _ANY_OTHER_ROUTE = Needs(AT_ONCE, 460)
 
-_BODY_BYTE, _CELL_BYTE, _ROW_READ = 5, 3, 100
-_GROUP, _PREDICTION, _REPLICATION, _LABEL, _TIME = 8000, 400, 200, 250, 150
+_BODY_BYTE, _TEXT_BYTE, _BINARY_BYTE, _CELL_BYTE, _ROW_READ = 5, 8, 3, 2, 80
+_GROUP, _PREDICTION, _REPLICATION, _LABEL, _TIME = 7000, 530, 200, 250, 150
 _MOST_OBJECTS_BESIDE_ROWS = 100
 
 
@@ -69,6 +69,8 @@ class Size:
     groups: int = 0
     predictions: int = 0
     """The values that are asked at, for each group."""
+    times: int = 0
+    """Those of the predictions that may be answered with dates."""
     replications: int = 0
     passes: int = 1
     """How many fits each replication counts as."""
@@ -153,7 +155,7 @@ class Reservation:
     ) -> None:
         self.settings, self._needs = settings, NEEDS.get(route, _ANY_OTHER_ROUTE)
         self.granted, self._ask = min(granted, settings.max_working_bytes), ask
-        self._body = self._step = 0
+        self._body = self._reading = self._step = 0
 
     def _reserve(self, step: int) -> None:
         """For a step that starts once the last one's memory is free again."""
@@ -169,9 +171,15 @@ class Reservation:
         self._body = size
         self._reserve(_BODY_BYTE * size)
 
-    def for_helper(self) -> None:
-        """For a step that must not run on the event loop, however small it is."""
-        self._reserve(self._step + AT_ONCE)
+    def for_text_file(self, size: int) -> None:
+        """Of so many bytes, at most, once it is in UTF-8."""
+        self._reading = _TEXT_BYTE * size
+        self._reserve(self._reading)
+
+    def for_binary_file(self) -> None:
+        """Never on the event loop: a damaged file can bring down the process that reads it."""
+        self._reading = _BINARY_BYTE * self._body + AT_ONCE
+        self._reserve(self._reading)
 
     def for_json(self, objects: int, parsing: int) -> None:
         require_rows(objects - _MOST_OBJECTS_BESIDE_ROWS, self.settings)
@@ -188,16 +196,16 @@ class Reservation:
     def for_table(self, rows: int, cell_bytes: int) -> None:
         require_body(cell_bytes, self.settings)
         require_rows(rows, self.settings)
-        self._reserve(_BODY_BYTE * self._body + _CELL_BYTE * cell_bytes + _ROW_READ * rows)
+        self._reserve(self._reading + _CELL_BYTE * cell_bytes + _ROW_READ * rows)
 
     def for_work(self, size: Size) -> None:
         _require_within_limits(size, self.settings)
         draws = size.rows * size.replications * size.passes
         self._reserve(
-            self._body
+            (self._body if size.rows else 0)  # what is left of it: the file, or the labels
             + self._needs.row * size.rows
             + _GROUP * size.groups
-            + _PREDICTION * size.predictions * max(size.groups, 1)
+            + (_PREDICTION * size.predictions + 2 * _TIME * size.times) * max(size.groups, 1)
             + _REPLICATION * size.replications
             + min(draws, SMALL)  # they are made in blocks, but a long run must not pass for small
         )

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeAlias, get_type_hints
 
+import numpy as np
+
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.errors import BodyCode
 from regline.formats.json.decoding import JsonList, as_utf8, decode
@@ -73,7 +75,10 @@ def _unzip(body: bytes, reservation: Reservation) -> bytes:
 def _upload(body: bytes, reservation: Reservation) -> Upload:
     content = _unzip(body, reservation) if body.startswith(GZIP) else body
     if format_of(content) is not TableFormat.CSV:
-        reservation.for_helper()  # a damaged file can bring down the process that reads it
+        reservation.for_binary_file()
+    else:  # only what is not ASCII can grow on its way to UTF-8
+        high = 0 if content.isascii() else np.count_nonzero(np.frombuffer(content, np.uint8) > 127)
+        reservation.for_text_file(len(content) + 3 * int(high))
     return Upload(content, reservation)
 
 

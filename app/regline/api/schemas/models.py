@@ -59,4 +59,4 @@ class CalibrateRequest(_FromModel):
     """The values whose x is wanted."""
 
     def size(self) -> Size:
-        return Size(predictions=len(self.y))
+        return Size(predictions=len(self.y), times=len(self.y) if self.model.time_unit else 0)

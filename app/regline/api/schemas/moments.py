@@ -76,7 +76,7 @@ class _OfMoments(Questions):
         return Origin(self.x_offset, self.y_offset, *axes)
 
     def _size(self, moments: Moments) -> Size:
-        size = Size(len(moments.n), predictions=self.count_asked())
+        size = self.with_asked(Size(len(moments.n)))
         size.texts = {"x_name": [self.x_name], "y_name": [self.y_name]}
         return size
 

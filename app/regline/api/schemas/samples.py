@@ -55,9 +55,11 @@ class Questions(Request):
     at_y: fields.Numbers | None = None
     """Values of y. They fill `calibration`, as /v1/calibrate would: where does the line reach y?"""
 
-    def count_asked(self) -> int:
+    def with_asked(self, size: Size) -> Size:
         asked = (self.at, self.at_times, self.at_y)
-        return sum([len(values) for values in asked if values is not None])
+        size.predictions = sum([len(values) for values in asked if values is not None])
+        size.times = 0 if self.at_y is None else len(self.at_y)
+        return size
 
 
 class FitOptions(Questions):
@@ -117,9 +119,7 @@ class Rows(Request):
         for name, value in self.given(_TEXTS).items():
             size.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
         size.groups = len(size.texts.get("groups", ()))
-        if isinstance(self, Questions):
-            size.predictions = self.count_asked()
-        return size
+        return self.with_asked(size) if isinstance(self, Questions) else size
 
     def locate(self, place: Location) -> Location:
         if place[:1] not in (("x",), ("y",)) or self.x is not None:
