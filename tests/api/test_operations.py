@@ -228,18 +228,26 @@ def test_a_valid_file_is_not_blamed_for_the_death_of_its_helper(body):
 
 
 def test_a_reply_that_is_cut_off_is_not_logged_or_counted_as_a_success():
-    body = json.dumps(LINE | {"at": [1.5] * 2_000_000})
-    with serve(helpers=1) as service:
+    body = json.dumps(LINE | {"at": [1.5] * 500_000})
+    with serve(shutdown_seconds=1) as service:
         with begin(service, "/v1/fit", body) as connection, connection.getresponse() as reply:
             assert reply.status == 200
-            service.family()[1].kill()
-            with pytest.raises((http.client.IncompleteRead, ConnectionError)):
-                reply.read()
-        with begin(service, "/v1/fit", body) as connection, connection.getresponse() as reply:
-            assert reply.status == 200
-        eventually(lambda: len(logged(service, "/v1/fit")) == 2)
-        assert [line["status"] for line in logged(service, "/v1/fit")] == [500, 499]
+        assert eventually(lambda: logged(service, "/v1/fit"))[0]["status"] == 499
         assert metric(service, 'regline_requests_total{route="/v1/fit",status="200"}') == 0
+        with begin(service, "/v1/fit", body) as connection, connection.getresponse() as reply:
+            assert reply.status == 200
+            service.process.terminate()
+            eventually(lambda: len(logged(service, "/v1/fit")) == 2)
+        assert logged(service, "/v1/fit")[1]["status"] == 503
+
+
+def test_a_whole_reply_is_a_success_however_soon_the_client_then_leaves():
+    with serve() as service:
+        for _ in range(30):
+            with begin(service, "/v1/bootstrap", json.dumps(LINE)) as connection:
+                connection.getresponse().read()
+        eventually(lambda: len(logged(service, "/v1/bootstrap")) == 30)
+        assert {line["status"] for line in logged(service, "/v1/bootstrap")} == {200}
 
 
 def test_a_helper_has_its_workers_priority_and_stops_computing_when_that_is_killed():

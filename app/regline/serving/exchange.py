@@ -4,11 +4,9 @@ import asyncio
 import hashlib
 import hmac
 import sys
-from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from typing import TypeAlias
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
@@ -21,17 +19,12 @@ from regline.serving.pipeline import Handler, Job
 from regline.serving.pool import Claim
 from regline.serving.problems import JSON, Reply, ServiceCode, problem
 from regline.serving.service import Call
-from regline.settings import MIB
 
 ARRIVED = "regline.arrived"
 """In a request's state once the server has all of its body, which then needs no timer."""
 _SLOWEST_UPLOAD = 16_384
 """Bytes a second. Without a floor, a byte now and then would hold memory for ever."""
-_STREAMED = MIB
-"""A longer reply is sent as it is written, and so has no Content-Length."""
 _READER = "regline.formats.tables.reader"
-
-_NextPart: TypeAlias = Callable[[], Awaitable[Reply | bytes | None]]
 
 
 def _position_of_key(header: bytes, keys: list[str]) -> int:
@@ -173,58 +166,35 @@ class Exchange:
         return result if isinstance(result, Reply) else Reply(JSON, encode(result))
 
     async def _answer_by_helper(self, job: Job, claim: Claim) -> None:
-        """Send the reply as it comes, but drop the work, begun or not, if the client leaves."""
+        """Drop the work, begun or not, if the client leaves."""
         # With the body read, the next message can only be the disconnect.
         left = asyncio.ensure_future(self.receive())
         work = asyncio.ensure_future(self.service.pool.answer(job, claim))
-        for task in (left, work):
-            task.add_done_callback(lambda _: claim.parts.put_nowait(None))
-
-        async def next_part() -> Reply | bytes | None:
-            part = await claim.parts.get()
-            if left.done():
-                raise ClientDisconnect
-            return work.result() if part is None else part
-
         try:
-            await self._relay(claim, next_part)
-            if left.done():
-                raise ClientDisconnect
-            await self._write(b"")
+            await asyncio.wait((left, work), return_when=asyncio.FIRST_COMPLETED)
+            if not left.done():
+                await self._start(work.result(), claim.unsent_bytes)
+                with suppress(TimeoutError):
+                    await self._send_pieces(claim, left.done)
         finally:
             self.call.reserved_bytes = claim.needed
             left.cancel()
             work.cancel()
 
-    async def _relay(self, claim: Claim, next_part: _NextPart) -> None:
-        """Pass on all of a reply's body, from the helper to the client."""
-        reply, pieces = await next_part(), deque[bytes]()
-        assert isinstance(reply, Reply)
+    async def _send_pieces(self, claim: Claim, has_left: Callable[[], bool]) -> None:
+        async with self.service.pool.transfer(claim):
+            while claim.pieces and not has_left():
+                piece = claim.pieces.popleft()
+                await self._write(piece, more=bool(claim.pieces))
+                claim.unsent_bytes -= len(piece)
+                await asyncio.sleep(0)  # or a quick reader would keep the loop
 
-        async def fetch() -> bool:
-            if isinstance(piece := await next_part(), bytes):
-                pieces.append(piece)
-            return piece is not None
-
-        can_stream = self.scope["http_version"] != "1.0"
-        while (more := await fetch()) and not (can_stream and claim.unsent_bytes > _STREAMED):
-            pass
-        await self._start(reply, None if more else claim.unsent_bytes)
-        try:
-            async with self.service.pool.transfer(claim):
-                while pieces:
-                    await self._write(piece := pieces.popleft(), more=True)
-                    claim.unsent_bytes -= len(piece)
-                    await asyncio.sleep(0)  # or a quick reader would keep the loop
-                    more = more and await fetch()
-                await self._write(b"", more=True)  # which waits for the client to take the rest
-        except TimeoutError:
-            raise ClientDisconnect from None
-
-    async def _start(self, reply: Reply, length: int | None) -> None:
-        headers = [(b"content-type", reply.media_type.encode()), *reply.headers]
-        if length is not None:
-            headers.append((b"content-length", b"%d" % length))
+    async def _start(self, reply: Reply, length: int) -> None:
+        headers = [
+            (b"content-type", reply.media_type.encode()),
+            (b"content-length", b"%d" % length),
+            *reply.headers,
+        ]
         if self.unread:
             headers.append((b"connection", b"close"))
         self.started, self.call.code = True, reply.code

@@ -16,6 +16,7 @@ import struct
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -137,14 +138,9 @@ class Helper:
             await self._process.communicate()
 
     async def answer(
-        self,
-        job: Job,
-        chunks: list[bytes],
-        granted: int,
-        grant: Callable[[int], bool],
-        deliver: Callable[[Reply | bytes], None],
-    ) -> None:
-        """Deliver the reply and then the pieces of its body, or raise `NeedsMore`."""
+        self, job: Job, chunks: list[bytes], granted: int, grant: Callable[[int], bool]
+    ) -> tuple[Reply, deque[bytes]]:
+        """The reply and the pieces of its body. It may raise `NeedsMore`."""
         process = await self.start()
         sink, source = process.stdin, process.stdout
         assert sink
@@ -161,10 +157,9 @@ class Helper:
                 await sink.drain()
             while isinstance(message := pickle.loads(await read()), int):
                 sink.writelines(_frame(b"granted" if grant(message) else b""))
-            if isinstance(message, Reply):
-                deliver(message)
+            pieces = deque[bytes]()
             while piece := await read():
-                deliver(piece)
+                pieces.append(piece)
         except BaseException as error:  # the caller left or the process died: it cannot be reused
             await self.stop()
             if isinstance(error, asyncio.IncompleteReadError | ConnectionError | RuntimeError):
@@ -172,3 +167,4 @@ class Helper:
             raise
         if isinstance(message, NeedsMore):
             raise message
+        return message, pieces

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from bisect import insort
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -28,26 +29,18 @@ class Claim:
     """What one request holds in its worker."""
 
     chunks: list[bytes]
-    """The body, until the reply begins."""
+    """The request's body, until there is a reply."""
     body_bytes: int = 0
     """Those that have arrived, not those declared, so that a stalled upload keeps nobody out."""
     needed: int = 0
     """Its reservation, which counts only while it runs."""
     unsent_bytes: int = 0
-    parts: asyncio.Queue[Reply | bytes | None] = field(default_factory=asyncio.Queue)
-    """The reply, taken as fast as a helper writes it, so that a slow reader never holds one."""
+    pieces: deque[bytes] = field(default_factory=deque)
+    """The reply's body, taken as fast as a helper writes it, so that a slow reader never holds one."""
     slow_transfer: asyncio.Timeout | None = None
     """Ends an upload or a download that has gone on for longer than a client may stall."""
     arrived: float = field(default_factory=time.monotonic)
     admitted: asyncio.Event = field(default_factory=asyncio.Event)
-
-    def deliver(self, part: Reply | bytes) -> None:
-        if isinstance(part, Reply):
-            self.chunks.clear()
-            self.body_bytes = 0
-        else:
-            self.unsent_bytes += len(part)
-        self.parts.put_nowait(part)
 
 
 class Pool:
@@ -78,6 +71,7 @@ class Pool:
 
     def release(self, claim: Claim) -> None:
         self._claims.discard(claim)
+        claim.pieces.clear()
         self._admit()
 
     @asynccontextmanager
@@ -152,15 +146,18 @@ class Pool:
             if claim in self._waiting:
                 self._waiting.remove(claim)
 
-    async def _run(self, job: Job, claim: Claim) -> None:
+    async def _run(self, job: Job, claim: Claim) -> Reply:
         helper, grant = self._idle.pop(), partial(self._grant, claim)
         try:
-            await helper.answer(job, claim.chunks, claim.needed, grant, claim.deliver)
+            reply, claim.pieces = await helper.answer(job, claim.chunks, claim.needed, grant)
         finally:
             self._idle.append(helper)
+        claim.chunks.clear()
+        claim.body_bytes, claim.unsent_bytes = 0, sum(map(len, claim.pieces))
+        return reply
 
-    async def answer(self, job: Job, claim: Claim) -> None:
-        """Have a helper deliver the reply to the claim. A request that is refused more memory
+    async def answer(self, job: Job, claim: Claim) -> Reply:
+        """A helper's reply, whose body is left in the claim. A request that is refused more memory
         gives up what it has and waits in its old place, so that no two wait for each other."""
         with metrics.HEAVY_REQUESTS.track_inprogress():
             try:
