@@ -88,7 +88,7 @@ def csv(n, style="clean"):
 
 def post(port, path, body, headers=None):
     """The status, the reply and the seconds that they took."""
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
     try:
         connection.connect()
         started = time.perf_counter()

@@ -36,7 +36,7 @@ class Claim:
     """Its reservation, which counts only while it runs."""
     unsent_bytes: int = 0
     pieces: deque[bytes] = field(default_factory=deque)
-    """The reply's body, taken as fast as a helper writes it, so that a slow reader never holds one."""
+    """The reply's body, which is taken whole, so that a slow reader never holds a helper."""
     slow_transfer: asyncio.Timeout | None = None
     """Ends an upload or a download that has gone on for longer than a client may stall."""
     arrived: float = field(default_factory=time.monotonic)
