@@ -748,7 +748,7 @@ def test_a_refusal_speaks_the_pages_language(page, text, option, words):
 @pytest.mark.parametrize("name", ["time", "the time at which it was read"])
 def test_nothing_overprints_or_overflows_at_320_pixels(page, name):
     page.set_viewport_size({"width": 320, "height": 600})
-    paste(page, DISKS.replace("time", name))
+    paste(page, DISKS.replace("time", name).replace("used", f"the space that was used at {name}"))
     press(page, "Fit a line for each host")
     shows(page, "#group-lines", "Common slope")
     done(page)

@@ -343,7 +343,9 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
     above = 34 + 21 * len(title) + 17 * len(notes)
     x_label = textwrap.wrap(caption.x_label, (width - 60) // 7)
     below = 46 + 16 * len(x_label) + 21 * -(-entries // columns)
-    inside, left = width * (0.68 if narrow else 0.46), 76 if narrow else 88
+    inside = width * (0.68 if narrow else 0.46)
+    y_label = textwrap.wrap(caption.y_label, int(inside / 7))
+    left = (60 if narrow else 72) + 16 * len(y_label)
     height = above + inside + below
     figure.set_size_inches(width / _PIXELS_AN_INCH, height / _PIXELS_AN_INCH)
     axes.set_position((left / width, below / height, 1 - (left + 22) / width, inside / height))
@@ -352,7 +354,7 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
         write(1 - (26 + 21 * i) / height, line, fontsize=12.5, fontweight="bold")
     for i, line in enumerate(notes):
         write(1 - (26 + 21 * len(title) + 17 * i) / height, line, fontsize=9.5, color=_GREY)
-    axes.set(xlabel="\n".join(x_label), ylabel=caption.y_label)
+    axes.set(xlabel="\n".join(x_label), ylabel="\n".join(y_label))
     if entries:
         figure.legend(loc="lower center", ncols=columns, columnspacing=1.2, handlelength=1.5)
 
