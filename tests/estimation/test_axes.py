@@ -10,6 +10,7 @@ from scipy import stats
 from regline.estimation import (
     Labels,
     Options,
+    Refusal,
     Sample,
     bootstrap,
     calibrate,
@@ -17,6 +18,7 @@ from regline.estimation import (
     diagnose,
     fit,
     fit_groups,
+    forecast,
     predict,
 )
 from regline.estimation.axis import TimeUnit
@@ -147,3 +149,8 @@ def test_log10_changes_the_coefficients_and_nothing_in_plain_units():
     assert common.calibration.estimates[0].upper == close(
         natural.calibration.estimates[0].upper, 1e-10
     )
+
+
+def test_the_cure_for_a_value_without_a_log_names_the_option_and_not_the_column():
+    with pytest.raises(Refusal, match="drop y_transform"):
+        forecast(Sample(X, Y, y_name="used", y_transform="log"), at_y=[-3])

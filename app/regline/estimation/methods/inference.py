@@ -47,9 +47,9 @@ class Specification:
         self.options, self.x, self.y, self.variance_power = options, x, y, variance_power
         self.at = self.at_y = None
         if options.at is not None or options.at_times is not None:
-            self.at = new_x(x._replace(name="x"), options.at, options.at_times, ("at", "at_times"))
+            self.at = new_x(x, options.at, options.at_times, ("at", "at_times"))
         if options.at_y is not None:
-            self.at_y = measure(y._replace(name="y"), "at_y", options.at_y)
+            self.at_y = measure(y, "at_y", options.at_y)
 
 
 class Summary(NamedTuple):

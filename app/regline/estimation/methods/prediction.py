@@ -78,7 +78,8 @@ def measure(axis: Axis, name: str, values: Column) -> Array:
     """Plain values on the line's scale."""
     plain = as_numbers(name, values)
     if axis.transform:
-        require_all(plain > 0, name, ErrorCode.OUT_OF_RANGE, NO_LOG.format(axis.name))
+        variable = "y" if name in ("y", "at_y") else "x"
+        require_all(plain > 0, name, ErrorCode.OUT_OF_RANGE, NO_LOG.format(variable))
     measured = axis.measured(plain)
     require_in_range(name, measured)
     return measured
