@@ -284,9 +284,10 @@ def test_steps_that_hold_the_loop_wait_while_requests_arrive():
 
     async def arrive():
         for _ in range(5):
+            for _ in range(4):  # a new connection takes several rounds to bring its request
+                await asyncio.sleep(0)
             service.arrivals += 1
             order.append("tiny")
-            await asyncio.sleep(0)
 
     async def together():
         await asyncio.gather(step(), step(), arrive())

@@ -136,7 +136,7 @@ class Exchange:
         deadline = now() + patience
         async with self.service.pool.transfer(self._hold()):
             while self.unread:
-                await self.service.give_way()
+                await self.service.give_way(rounds=1)
                 self._keep(chunk := await self._next_chunk())
                 self._hold()
                 deadline = min(deadline + len(chunk) / _SLOWEST_UPLOAD, now() + patience)

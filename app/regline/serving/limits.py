@@ -13,7 +13,7 @@ from regline.estimation.errors import Location, Refusal
 from regline.formats.errors import BodyCode
 from regline.settings import MIB, PREFIX, Settings
 
-TINY = MIB // 4
+TINY = 192 * 1024
 """A request within this does not even wait for others that are answered at once."""
 AT_ONCE = 4 * MIB
 SMALL = 64 * MIB

@@ -12,7 +12,9 @@ from starlette.types import Scope
 from regline.serving.pool import Pool
 from regline.settings import Settings
 
-_MOST_ROUNDS = 8
+_ROUNDS_TO_ARRIVE = 6
+"""Those of the event loop that take a new connection as far as its request."""
+_MOST_REPEATS = 8
 
 
 class Service:
@@ -36,16 +38,17 @@ class Service:
     def pool(self) -> Pool:
         return self._of_this_loop()[0]
 
-    async def give_way(self) -> None:
+    async def give_way(self, rounds: int = _ROUNDS_TO_ARRIVE) -> None:
         """Call before a step that holds the event loop, so that tiny requests go first.
 
-        Such steps run one at a time. Each waits for a round of the loop in which no request
-        arrives, since a round accepts only one connection.
+        Such steps run one at a time. Each lets the loop go round so many times, and again while
+        that brings new requests, since a round accepts only one connection.
         """
         async with self._of_this_loop()[1]:
-            for _ in range(_MOST_ROUNDS):
+            for _ in range(_MOST_REPEATS):
                 before = self.arrivals
-                await asyncio.sleep(0)
+                for _ in range(rounds):
+                    await asyncio.sleep(0)
                 if self.arrivals == before:
                     return
 
