@@ -204,3 +204,11 @@ def test_a_last_row_with_digits_is_no_footer(row):
 def test_names_far_above_the_data_are_a_note():
     text = "Hilltop station\n" + "as kept by us\n" * 6 + "1 5\n2 7\n4 8\n"
     assert listed(text).header_line is None
+
+
+@pytest.mark.parametrize("row", ["3;6.5", "3 6.5", "3\t6.5", "1 mg,5 s"])
+@pytest.mark.parametrize("at", [0, 3])
+def test_a_first_or_last_row_typed_in_another_way_is_not_lost(row, at):
+    rows = ["1,5", "2,7", "4,8"]
+    rows.insert(at, row)
+    assert refused("\n".join(["dose,time", *rows])).line == at + 2

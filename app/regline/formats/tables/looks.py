@@ -53,6 +53,11 @@ def is_value(cell: str) -> bool:
     return kind(cell) in (_NUMBER, _DATE)
 
 
+def _is_faulty(cell: str) -> bool:
+    """Whether a cell is a value that needs mending, such as `<0.5` or `2 kg`."""
+    return bool(_FAULTY_VALUE.fullmatch(cell[:40]))
+
+
 def filled(cells: list[str]) -> list[str]:
     """The cells that are not empty; of a wide row, those at either end."""
     found = list(filter(None, cells))
@@ -105,7 +110,7 @@ def uncommented(cells: list[str]) -> list[str]:
 def belongs_under(row: Row, names: Row, columns: int) -> bool:
     """Whether a row of words holds the units, or a second line, of the names right above it."""
     found = filled(row.cells)
-    units = sum(bool(_UNIT.fullmatch(cell[:40])) for cell in found)
+    units = sum(bool(_UNIT.fullmatch(cell[:40])) or _is_faulty(cell) for cell in found)
     lesser = len(found) < len(filled(names.cells)) or len(set(found)) < 2
     spills = len(row.cells) > columns == len(names.cells)
     return row.start == names.end and (lesser or spills or 2 * units > len(found))
@@ -175,7 +180,7 @@ class Data:
         if len(filled(names)) < (2 if names[0] else 1) or any(map(is_number, filled(names))):
             return False
         above = {i: names[i] for i in self.values if i < len(names) and names[i]}
-        faulty = [cell in MISSING or _FAULTY_VALUE.fullmatch(cell[:40]) for cell in above.values()]
+        faulty = [cell in MISSING or _is_faulty(cell) for cell in above.values()]
         dated = any(self.values[i] == kind(cell) == _DATE for i, cell in above.items())
         return not (dated or (self.values and all(faulty)) or is_rule(row) or self.is_prose(row))
 
@@ -190,9 +195,12 @@ class Data:
 
     def _is_like(self, position: int, cell: str) -> bool:
         """Whether a cell holds a value of its column's kind, or a faulty one."""
-        if (found := kind(cell)) is _LABEL:
-            return bool(_FAULTY_VALUE.fullmatch(cell[:40]))
-        return found is (self.values[position] or _NUMBER)
+        found = kind(cell)
+        return _is_faulty(cell) if found is _LABEL else found is (self.values[position] or _NUMBER)
+
+    def _has_another_separator(self, row: Row) -> bool:
+        cells = re.split(r"[\s;,|]+", row.text.strip(), maxsplit=self.width)
+        return len(cells) == self.width and all(self._is_like(i, cells[i]) for i in self.values)
 
     def holds(self, row: Row, deciding: list[int], markers: list[str]) -> bool:
         """Whether a row at the edge of the data is one of them. It is if a deciding cell holds a
@@ -205,8 +213,8 @@ class Data:
         if len(cells) != self.width:  # its cells may have moved, or it is a sentence with a number
             kinds = Counter(map(kind, filled(cells)))
             words = kinds.pop(_LABEL, 0) - (self.width - len(self.values))
-            valued = bool(like) or _NUMBER in kinds
-            return 0 in like or like == deciding or (valued and kinds.total() > words)
+            valued = (bool(like) or _NUMBER in kinds) and kinds.total() > words
+            return 0 in like or like == deciding or valued or self._has_another_separator(row)
         marked = bool(there) and all(cells[i] in MISSING or cells[i] in markers for i in there)
         labels = (i for i, cell in enumerate(cells) if cell and i not in self.values)
         return bool(like) or marked or any(cells[i] in self.cells(i) for i in labels)
