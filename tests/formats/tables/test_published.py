@@ -212,3 +212,22 @@ def test_a_first_or_last_row_typed_in_another_way_is_not_lost(row, at):
     rows = ["1,5", "2,7", "4,8"]
     rows.insert(at, row)
     assert refused("\n".join(["dose,time", *rows])).line == at + 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| x | y |\n|---|---|\n| **1** | **5** |\n| 2 | *7* |\n| **4** | **8** |\n",
+        "┌─────┬─────┐\n│ x   ┆ y   │\n│ --- ┆ --- │\n│ i64 ┆ i64 │\n╞═════╪═════╡\n"
+        "│ 1   ┆ 5   │\n│ 2   ┆ 7   │\n│ 4   ┆ 8   │\n└─────┴─────┘\n",
+        "       x    y\n1990   1    5\n1995   2    7\n2005   4    8\n",
+        "       x     y\n   <num> <num>\n1:     1     5\n2:     2     7\n3:     4     8\n",
+    ],
+    ids=["bold", "boxes", "years as row names", "data.table"],
+)
+def test_a_table_is_read_as_programs_print_it(text):
+    assert pairs(read(text, XY)) == [(1, 5), (2, 7), (4, 8)]
+
+
+def test_thousands_before_a_blank_are_no_row_names():
+    assert refused("    x  y\n1 200  5\n3 400  7\n7 100  8\n", XY)

@@ -73,7 +73,7 @@ class Column:
     """In a text file, the line that each row starts on."""
     markers: Sequence[str] = ()
     flags: str | None = None
-    """The pattern of what may follow a value, which is its first group, to flag it."""
+    """The pattern of a value with a flag. Its first group is what to keep."""
 
     @cached_property
     def present(self) -> pl.Series:

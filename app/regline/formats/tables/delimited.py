@@ -76,11 +76,11 @@ def _spare(table: Layout) -> int | None:
 
 
 def _flags(table: Layout) -> str | None:
-    """What may follow a value to say that it is estimated or provisional."""
+    """What may mark a value as estimated or provisional, or as bold in Markdown."""
     if "\\time" in table.header[0].lower():  # Eurostat's corner cell reads geo\TIME_PERIOD
         return r"([\d:]) [a-z]{1,3}$"
     marked = any(table.content.find(mark, table.spans[0].start) >= 0 for mark in b"*#")
-    return r"(\d)[*#]+$" if marked else None
+    return r"^\**(.*[\d%])[*#]+$" if marked else None
 
 
 def _refuse_rows_across(table: Layout) -> None:

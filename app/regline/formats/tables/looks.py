@@ -25,10 +25,11 @@ _FAULTY_VALUE = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[/°%^=µ²³$€£].*|(?:in )?10*\b.*|in \S+|\d+[sdn]|units?|UTC|TS|RN|Avg|Smp"
+    r"[(\[<].*[)\]>]|.*[/°%^=µ²³$€£].*|(?:in )?10*\b.*|in \S+|\d+[sdn]|units?|UTC|TS|RN|Avg|Smp"
     r"|YYYY.*|MM|DD|deg\w*|sec|min|days?|years?|pp[mbt]|h|C|F|dB|rpm|ft|lbs?|AU|-"
     r"|[mkMGhnuc]?(?:[smgVAWNJKLl]|Pa|Hz|mol|bar|Wh|Ohm)[23]?"
 )
+_RULE = re.compile(r"[-=_+:|~`*,;\s\u2500-\u257f]*")  # with the characters that draw boxes
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _EXAMINED = 24
 _NUMBER, _DATE, _LABEL = ColumnKind.NUMBER, ColumnKind.DATE, ColumnKind.LABEL
@@ -38,7 +39,7 @@ def kind(cell: str) -> ColumnKind | None:
     """A number, a time of any sort as a date, or a label; None for a missing value."""
     if cell in MISSING:
         return None
-    if cell.replace(".", "", 1).isdecimal() or is_number(cell.rstrip("*#")):
+    if cell.replace(".", "", 1).isdecimal() or is_number(cell.lstrip("*").rstrip("*#")):
         return _NUMBER
     return _DATE if len(cell) < 65 and _TIME.fullmatch(cell) else _LABEL
 
@@ -124,7 +125,7 @@ def are_in_order(years: list[int]) -> bool:
 
 def is_rule(row: Row) -> bool:
     """A line drawn with dashes or the like, or a fence of backticks."""
-    return not row.text.strip("-=_+:|~`*,; \t\n") and bool(re.search("[-=_~`]{3}", row.text))
+    return bool(_RULE.fullmatch(row.text) and re.search("[-=_~`─═]{3}", row.text))
 
 
 class Data:
@@ -159,7 +160,10 @@ class Data:
             return False
         if len(set(firsts)) < len(firsts) or not any(self.cells(count - 1)):
             return False
-        if self.separator == "\t" or (self.separator == BLANKS and header.text[0] == " "):
+        indent = len(header.text) - len(header.text.lstrip(" "))
+        if all(re.match(r" *\S+  ", row.text[: indent + 2]) for row in self.rows):
+            return True  # the first column stands apart, under no name
+        if self.separator == "\t" or (self.separator == BLANKS and indent):
             counted = ([str(i + base) for i in range(len(firsts))] for base in (0, 1))
             if [cell.lstrip("0") or "0" for cell in firsts] in counted or not has_value(firsts):
                 return True
@@ -216,5 +220,7 @@ class Data:
             valued = (bool(like) or _NUMBER in kinds) and kinds.total() > words
             return 0 in like or like == deciding or valued or self._has_another_separator(row)
         marked = bool(there) and all(cells[i] in MISSING or cells[i] in markers for i in there)
-        labels = (i for i, cell in enumerate(cells) if cell and i not in self.values)
+        labels = (
+            i for i in range(self.width) if not (i in self.values or _RULE.fullmatch(cells[i]))
+        )
         return bool(like) or marked or any(cells[i] in self.cells(i) for i in labels)
