@@ -231,3 +231,9 @@ def test_a_table_is_read_as_programs_print_it(text):
 
 def test_thousands_before_a_blank_are_no_row_names():
     assert refused("    x  y\n1 200  5\n3 400  7\n7 100  8\n", XY)
+
+
+@pytest.mark.parametrize("text", ["0,1\n1.5,5.0\n2.5,7.0\n", ",0,1\n0,1,5\n1,2,7\n"])
+def test_the_numbers_that_pandas_gives_to_columns_are_not_fitted(text):
+    assert refused(text, {"x": "column_1", "y": "column_2"}).cures[0].query == {"header": "1"}
+    assert len(read("0,1\n1,2.7\n2,7.4\n").x) == 3

@@ -197,6 +197,13 @@ class Data:
         yearly = any(column and all(map(_YEAR.fullmatch, column)) for column in columns)
         return [] if yearly else list(map(int, found.values()))
 
+    def is_numbered_by(self, row: Row) -> bool:
+        """Whether a row is the 0,1,2 that pandas writes above an index, or above decimals."""
+        names = row.cells[not row.cells[0] :]
+        if len(names) < 2 or names != list(map(str, range(len(names)))):
+            return False
+        return not row.cells[0] or all("." in cell for each in self.rows for cell in each.cells)
+
     def _is_like(self, position: int, cell: str) -> bool:
         """Whether a cell holds a value of its column's kind, or a faulty one."""
         found = kind(cell)
