@@ -237,3 +237,8 @@ def test_thousands_before_a_blank_are_no_row_names():
 def test_the_numbers_that_pandas_gives_to_columns_are_not_fitted(text):
     assert refused(text, {"x": "column_1", "y": "column_2"}).cures[0].query == {"header": "1"}
     assert len(read("0,1\n1,2.7\n2,7.4\n").x) == 3
+
+
+def test_a_total_under_sorted_rows_is_known_by_its_last_digits():
+    rows = "2,19.37 4,42.81 7,68.05 9,93.46 12,117.92 34,341.61"
+    assert refused(rows.replace(" ", "\n")).line == 6

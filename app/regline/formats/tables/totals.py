@@ -1,6 +1,7 @@
 """A row that sums up others must never become a data point. Its label or its numbers show it."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ _TOTAL_STEM = "(?i)tota|sum|somme|gesamt|итого|合计|合計"
 _TOTAL_WORD = rf"(?i)(?:^|[\s(*])(?:{_TOTAL})(?:$|[\s:.)*])"
 _TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?: général| general)?\W*(?:\(.*\))?\W*$"
 _STATISTIC = re.compile(
-    r"\W*(?:(?:\w+ )?(?:average|avg|mean|median)|mittelwert|durchschnitt|moyenne|promedio|overall"
+    r"\W*(?:(?:\w+ )?(?:average|avg|mean|median)|mittelwert|durchschnitt|ø|moyenne|promedio|overall"
     r"|st(?:d|andard)?\W*(?:dev|err)\w*(?:\.[sp])?|std|variance|minimum|maximum|count|ergebnis"
     r"|slope|intercept|correlation|%? ?rsd|(?:sources?|notes?):.*)\W*(?:\(.*\))?",
     re.IGNORECASE,
@@ -84,16 +85,20 @@ def _statistics(labels: pl.Series, position: int, y: Array) -> list[int]:
     return rows if sure else []
 
 
+def _last_digit(values: Iterable[float]) -> float:
+    """What the last decimal that any of some values shows is worth."""
+    shown = (np.format_float_positional(each, trim="-") for each in values)
+    return 10.0 ** -max(len(text.partition(".")[2]) for text in shown)
+
+
 def _addends(value: float, others: Array, marked: bool) -> int:
     """How many rows a value is the sum of; 0 if it is not their sum. The cells of a report are
     rounded after the sum is taken, so a value well above all the others may miss it a little."""
     gap = abs(value - float(others.sum()))
     if not gap <= len(others) ** 0.5 + 1e-9 * abs(value) or value in others:
         return 0
-    shown = (np.format_float_positional(each, trim="-") for each in (value, *others[:10]))
-    last_digit = 10.0 ** -max(len(text.partition(".")[2]) for text in shown)
     rounded = marked or abs(value) > 2 * abs(others).max(initial=0)
-    slack = last_digit * (len(others) ** 0.5 if rounded else 0.51)
+    slack = _last_digit([value, *others[:10]]) * (len(others) ** 0.5 if rounded else 0.51)
     return int(np.count_nonzero(others)) if gap <= max(slack, 1e-9 * abs(value)) else 0
 
 
@@ -101,12 +106,16 @@ def _sums_up(values: list[float], others: list[Array], marked: bool) -> bool:
     """A row is a total if it is the sum of more rows than chance explains.
 
     That takes fewer where both columns agree, or where the row is marked by its label or by the
-    lack of one. It takes more in a calibration series, whose y is in proportion to a rising x.
+    lack of one. It takes more in a calibration series, whose y follows a rising x so closely
+    that the one sum explains the other.
     """
     counts = [_addends(*each, marked) for each in zip(values, others, strict=True)]
     if len(counts) > 1 and min(counts):
         x, y = others
-        series = (np.diff(x) >= 0).all() and (x @ y) ** 2 > 0.99 * (x @ x) * (y @ y)
+        scatter = np.std(y - x * y.sum() / x.sum())
+        series = (np.diff(x) >= 0).all() and scatter < min(
+            30 * _last_digit(y[:10]), abs(y).mean() / 8
+        )
         return min(counts) > (1 if marked else 6 if series else 3)
     fewest, times = (4, 1) if marked else (8, 2.5)
     return any(
