@@ -39,7 +39,7 @@ def test_times_like_the_first_and_unlike_it_are_read_as_python_reads_them(time, 
     assert dates.read_times(texts, "times").tolist() == expected
 
 
-@pytest.mark.parametrize("cell", ["01/02/26", "30/02/2026", "01/02/0000", "01/02/2026 24:00"])
+@pytest.mark.parametrize("cell", ["01/02/26", "30/02/2026", "01/02/0000", "01/02/2026 25:00"])
 def test_a_day_that_is_not_in_the_calendar_or_the_format_is_not_read(cell):
     assert strptime.parse(pl.Series([cell, "01/02/2026"]), "%d/%m/%Y").unread.tolist() == [1, 0]
 
@@ -131,3 +131,17 @@ def test_a_typed_value_is_read_as_its_column_was(cells, typed, value):
 )
 def test_a_typed_value_that_the_column_does_not_explain_is_refused(cells, typed):
     assert f'"{typed}"' in refusal(column(*cells), x_cell=typed)
+
+
+def test_the_hour_24_ends_a_day():
+    table = read("x,y\n2025-12-31 23:00,1\n2025-12-31 24:00,2\n")
+    assert table.x[1] == np.datetime64("2026-01-01")
+    assert refused("x,y\n2025-12-31 23:00,1\n2025-12-31 24:01,2\n").line == 3
+
+
+@pytest.mark.parametrize("minutes", [15, 45])
+def test_times_of_a_race_may_leave_out_the_hours(minutes):
+    text = f"x,y\n1:02:00,1\n{minutes}:10,2\n"
+    stopwatch, clock = (follow(text, cure).x for cure in refused(text).cures)
+    assert list(stopwatch * 86_400) == pytest.approx([3720, 60 * minutes + 10])
+    assert len(clock) == 2

@@ -158,17 +158,21 @@ def _seasons_doubt(column: Column, date_format: str) -> Refusal | None:
 
 
 def _clock_doubt(column: Column, times: Instants) -> Refusal | None:
-    """25:30 may be minutes, and a log that runs past midnight would be folded onto one day."""
+    """25:30 may be minutes, and so may 15:30 beside 1:02:00. A log that runs past midnight would
+    be folded onto one day."""
     rows = np.flatnonzero(~np.isnat(times))
-    counts = microseconds(times[rows])
-    start = column.text(int(rows[0])) if len(rows) else ""
-    if (row := first(counts > _DAY)) is not None:
+    counts, cells = microseconds(times[rows]), column.present.gather(rows)
+    short = cells.str.contains(r"^\d+:\d\d$").to_numpy()
+    has_hours = short.any() and cells.str.contains(r"^\d:\d\d:\d\d$").any()
+    if (row := first(short & ((counts > _DAY) | has_hours))) is not None:
         cause = "could be hours and minutes, or minutes and seconds."
-        cures = _cure("%M:%S"), _cure("%H:%M")
-        return column.refusal(int(rows[row]), cause, *cures) if start.count(":") == 1 else None
+        return column.refusal(int(rows[row]), cause, _cure("%M:%S"), _cure("%H:%M"))
+    if (counts > _DAY).any():
+        return None
     back = (steps := np.diff(counts)) < 0
     if not back.any() or steps[back].max() >= -_DAY / 4 or back.mean() > 0.5:
         return None
+    start = cells[0]
     clock = "%H:%M" + ":%S" * (start.count(":") > 1) + "%.f" * ("." in start)
     if half := re.search(r"(?i)(\s?)[ap]m", start):
         clock = f"{clock.replace('%H', '%I')}{half[1]}%p"

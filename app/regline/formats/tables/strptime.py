@@ -37,8 +37,8 @@ ANY_TIME = rf"(?:(?:T|,?\s+)(?P<hour>\d\d?){_AFTER_HOUR})?"
 NO_DATE = r"(?P<sign>-)?(?:(?P<whole_days>\d{1,5}) days?,? )?(?P<hour>\d{1,6})" + _AFTER_HOUR
 """A clock time or an elapsed time. Its format is the empty one."""
 RFC_3339 = (
-    r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)"
-    rf"(?::(?P<second>\d\d)(?:\.(?P<fraction>\d+))?)?(?:Z|{_OFFSET})?)?"
+    r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:[T ](?P<hour>[01]\d|2[0-3]):"
+    rf"(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d+))?)?(?:Z|{_OFFSET})?)?"
 )
 _CODES = {
     **dict.fromkeys("YG", r"(?P<year>\d{4})"),
@@ -100,7 +100,10 @@ def expression_of(date_format: str) -> str:
     if "I" in codes and "p" not in codes:  # which strptime takes for the morning
         found += "(?P<half>)"
     if re.match(r"%[HM][^%\d]", date_format) and not has_date(found):  # it may be an elapsed time
-        return found.replace(r"\d\d?", r"\d{1,6}", 1)
+        # Stopwatches leave out the hours while there are none, and clocks the seconds.
+        hours = r"(?:(?P<whole_hours>\d{1,6}):)?" * date_format.startswith("%M:%S")
+        seconds = r"(?::(?P<second>\d\d))?" * (date_format == "%H:%M")
+        return hours + found.replace(r"\d\d?", r"\d{1,6}", 1) + seconds
     # Exports leave out a midnight, or seconds that are 0, so the time's format may vary.
     return (
         found if codes & set("HIMSfz") else ANY_WEEKDAY * codes.isdisjoint("aA") + found + ANY_TIME
@@ -157,14 +160,14 @@ def _by_fields(cells: pl.Series, pattern: str) -> Instants:
     days, valid = _days(fields, one)
     hour, minute, second, half = map(get, ("hour", "minute", "second", "half"))
     # With no date, the first field counts on, as in an elapsed time.
-    valid &= (hour < 24) | (not has_date(pattern))
+    valid &= (hour < 24) | ((hour == 24) & (minute + second == 0)) | (not has_date(pattern))
     valid &= (minute < 60) | (not has_date(pattern) and "<hour>" not in pattern)
     valid &= (second <= 60) & ((half == 0) | (hour <= 12))
     valid &= (get("zone_hour") < 24) & (get("zone_minute") < 60)
     valid &= cells.str.contains(pattern).fill_null(False).to_numpy()
     hour = np.where(half > 0, hour % 12 + 12 * (half - 1), hour)
     offset = (60 * get("zone_hour") + get("zone_minute")) * np.where(get("zone_sign") == 1, -1, 1)
-    minutes = ((days + get("whole_days")) * 24 + hour) * 60 + minute - offset
+    minutes = ((days + get("whole_days")) * 24 + get("whole_hours") + hour) * 60 + minute - offset
     counts = ((minutes * 60 + second) * 1_000_000 + get("fraction")) * (1 - 2 * get("sign"))
     return np.where(valid, counts.view("M8[us]"), np.datetime64("NaT", "us"))
 
