@@ -117,7 +117,8 @@ def test_with_lines_the_names_are_not_taken_from_a_note(note):
 @pytest.mark.parametrize(
     ("text", "columns", "xs"),
     [
-        ("x;y\n1.200;1\n2.500;2\n", {}, [[1.2, 2.5], [1200, 2500]]),
+        ("x;y\n1.200;1\n2.500;2\n", {}, [[1200, 2500], [1.2, 2.5]]),
+        ("x\ty\n1.200\t1\n2.500\t2\n", {}, [[1.2, 2.5], [1200, 2500]]),
         ('x,y,z\n"1.200",1,"0,3%"\n"2.500",2,"1,1%"\n', XY, [[1200, 2500], [1.2, 2.5]]),
         ('x,y,z\n1.200,1,"0,3"\n2.500,2,"1,1"\n', XY, [[1200, 2500], [1.2, 2.5]]),
         ('"x","y"\n"1.200","1"\n"2.500","2"\n', XY, [[1.2, 2.5], [1200, 2500]]),
@@ -150,3 +151,8 @@ def test_each_cure_settles_a_doubt_one_way_and_the_likeliest_comes_first(text, c
 def test_what_is_not_read_is_refused_by_name_and_no_cure_drops_its_rows(text, words):
     refusal = refused(text)
     assert (words in refusal.detail, refusal.cures) == (True, [])
+
+
+def test_no_cure_leaves_too_few_rows_for_a_line():
+    text = "x,y\n1,5\nx,y\n2,7\n4,8\n5,9\n"
+    assert all(len(follow(text, cure).x) > 1 for cure in refused(text).cures)

@@ -242,3 +242,7 @@ def test_the_numbers_that_pandas_gives_to_columns_are_not_fitted(text):
 def test_a_total_under_sorted_rows_is_known_by_its_last_digits():
     rows = "2,19.37 4,42.81 7,68.05 9,93.46 12,117.92 34,341.61"
     assert refused(rows.replace(" ", "\n")).line == 6
+
+
+def test_lakhs_and_crores_are_grouped_in_twos():
+    assert list(read("x;y\n1;95,000\n2;1,20,000\n3;1,00,00,000\n").y) == [95e3, 12e4, 1e7]

@@ -28,7 +28,7 @@ def _named(lines: Indices) -> str:
 
 
 def _without(text: Text, rows: Indices, label: str) -> list[Cure]:
-    """The cure that reads all rows but some; none where no value of `lines` can say that."""
+    """The cure that reads all rows but some; none where too few are left, or `lines` too long."""
     table, lines = text.layout, text.split.lines
     kept, stop = np.delete(lines, rows), table.spans[-1].stop
     ends = [each.stop for each in table.given]
@@ -41,7 +41,7 @@ def _without(text: Text, rows: Indices, label: str) -> list[Cure]:
         f"{first}-" if stop == sys.maxsize else f"{first}-{stop - 1}"
         for first, stop in zip(kept[firsts][:LONGEST_LINES], stops[runs], strict=False)
     )
-    if not 0 < len(value) <= LONGEST_LINES:
+    if len(kept) < 2 or len(value) > LONGEST_LINES:
         return []
     # Lines that start further down might be given another header.
     header = {"header": str(table.header_line or "none")} if kept[0] > lines[0] else {}

@@ -35,7 +35,7 @@ class Text:
         Between commas, a writer of decimal commas would have put quotes around its numbers."""
         rows, separator = self.layout.head[:SAMPLE], self.layout.separator
         shown = numbers.marks_shown(cell for row in rows for cell in looks.filled(row.cells))
-        if "," in shown:
+        if "," in shown or (separator == ";" and not shown):
             return ",", False
         bare = separator == "," and not any(re.search(r'"\d+\.\d{3}"', row.text) for row in rows)
         return ".", bare or (bool(shown) and separator in ("," + BLANKS))

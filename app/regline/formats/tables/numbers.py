@@ -20,7 +20,10 @@ _LONGEST = 400
 
 
 def _number(mark: str) -> str:
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_SPACERS}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+    lakhs = "(?:,[0-9]{2})*" * (mark == ".")  # as in India's 12,00,000
+    grouped = (
+        rf"[1-9][0-9]{{0,2}}{lakhs}(?:[{_OTHER[mark]}{_SPACERS}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+    )
     bare = rf"(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
     return f"[-+−]?(?:{bare}|{grouped})"
 
