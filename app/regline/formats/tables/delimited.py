@@ -120,8 +120,8 @@ def _is_plain(table: Layout, position: int, reading: Reading) -> bool:
     cells = table.cells(position)
     if not all(map(_BARE.fullmatch, cells)) or all(map(dates.may_be_digits_of_a_date, cells)):
         return False
-    no_decimal_commas = table.separator == "," and b'"' not in table.content
-    return no_decimal_commas or numbers.marks_shown(cells) == {"."}
+    has_points = numbers.marks_shown(cells) == {"."}
+    return has_points or (table.separator == "," and b'"' not in table.content)
 
 
 def read(content: bytes, reading: Reading, allow: Allow) -> Text:

@@ -20,7 +20,8 @@ from regline.formats.tables.records import BLANKS, Row, Span
 
 SHORT_BYTES = 6000
 """Up to here, records are split in less time than polars takes to start."""
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES, _BLOCK_ROWS = 1 << 24, 1 << 20
+"""Polars starts each block in small pieces, and needs this much to keep its threads busy."""
 _REMARK = re.compile(r"[-\d.,*#]+ {2,}[A-Za-z]{4}\D*")
 _COMMENTED = "starts with #, but holds values, so it may be a row that was commented out"
 
@@ -156,9 +157,10 @@ def split(table: Layout, positions: list[int], plain: list[int], allow: Allow) -
     """The columns at some positions. The plain ones among them may come as numbers."""
     blocks, faults, count = [], [], 0
     row_bytes = 8 * min(len(positions), len(ROLES))
+    size = min([BLOCK_BYTES, *(_BLOCK_ROWS * len(row.text) for row in table.head[:1])])
     for span in table.spans:
         while span.start < span.stop:
-            end = table.content.find(b"\n", span.start + BLOCK_BYTES, span.stop) + 1 or span.stop
+            end = table.content.find(b"\n", span.start + size, span.stop) + 1 or span.stop
             codes = np.frombuffer(table.content, np.uint8)[span.start : end]
             lines, block = int(np.count_nonzero(codes == ord("\n"))), None
             allow(count, (count + lines) * row_bytes)
@@ -167,8 +169,8 @@ def split(table: Layout, positions: list[int], plain: list[int], allow: Allow) -
                 block = _at_once(table, span._replace(stop=end), positions, plain)
             if block:
                 span = Span(end, span.stop, span.line + lines)
-            else:
-                block, span = _by_record(table, span, end, positions)
+            else:  # in less at a time, since each cell is then a Python string
+                block, span = _by_record(table, span, span.start + size // 4, positions)
             blocks.append(block)
             faults += [fault._replace(rows=fault.rows + count) for fault in block.faults]
             count += len(block.lines)
