@@ -72,21 +72,21 @@ class File:
                 )
         parquet = self.format is TableFormat.PARQUET
         try:
-            self.described = (metadata.of_parquet if parquet else metadata.of_arrow)(content)
+            self.description = (metadata.of_parquet if parquet else metadata.of_arrow)(content)
         except (struct.error, ValueError, LookupError, OverflowError, RecursionError):
             detail = f"The {self.format.title()} file is damaged, cut short or encrypted. Write it "
             detail += "again, and send all of its bytes unchanged, as curl's --data-binary does."
             raise unreadable(detail) from None
-        names.require_few(len(self.described.names))
+        names.require_few(len(self.description.names))
         with self._decoding():
             self.schema = self._schema()
-        self.stored = list(self.schema) if parquet else self.described.names
-        self.index = _index(self.described.pandas, self.described.rows)
-        self.counts = {
+        self.stored = list(self.schema) if parquet else self.description.names
+        self.index = _index(self.description.pandas, self.description.rows)
+        self.ranges = {
             n: steps for n, steps in self.index.items() if steps and n not in self.stored
         }
-        self.names = [*self.stored, *self.counts]
-        self.unusable = self.described.foreign | {
+        self.names = [*self.stored, *self.ranges]
+        self.unusable = self.description.foreign | {
             name: str(dtype.base_type())
             for name, dtype in self.schema.items()
             if kind(dtype) is ColumnKind.OTHER
@@ -110,7 +110,9 @@ class File:
             return dict(pl.scan_ipc(self.content).collect_schema())
         # A stream that ends after its first message is a table with no rows.
         (length,) = struct.unpack_from("<I", self.content, 4)
-        known = [i for i, n in enumerate(self.described.names) if n not in self.described.foreign]
+        known = [
+            i for i, n in enumerate(self.description.names) if n not in self.description.foreign
+        ]
         start = self.content[: 8 + length] + b"\xff" * 4 + bytes(4)
         return dict(pl.read_ipc_stream(start, columns=known).schema)
 
@@ -119,7 +121,7 @@ class File:
         positions = sorted(map(self.stored.index, wanted))
         if self.format is TableFormat.PARQUET:
             # In nanoseconds, which polars would take, Spark's timestamps end in 2262.
-            spark = self.described.int96
+            spark = self.description.int96
             schema = {n: pl.Datetime("us") if n in spark else self.schema[n] for n in wanted}
             cast = pl.ScanCastOptions(datetime_cast=["nanosecond-downcast", "convert-timezone"])
             return pl.scan_parquet(
@@ -132,19 +134,19 @@ class File:
     def columns(self, wanted: list[str], rows: int | None = None) -> dict[str, pl.Series]:
         """Some columns or their first rows, if the file's account of their size is allowed."""
         size = max(
-            self.described.size(wanted), 0 if rows else 8 * self.described.rows * len(wanted)
+            self.description.size(wanted), 0 if rows else 8 * self.description.rows * len(wanted)
         )
-        self.allow(self.described.rows, size)
+        self.allow(self.description.rows, size)
         found = {}
-        if stored := [name for name in wanted if name not in self.counts]:
+        if stored := [name for name in wanted if name not in self.ranges]:
             with self._decoding():
                 found = {
                     each.name: _in_utc(each.alias("cells")) for each in self._frame(stored, rows)
                 }
             count = max(map(len, found.values()))
             self.allow(count, max(size, sum(map(_text_bytes, found.values()))))
-        for name in self.counts.keys() & wanted:
-            found[name] = pl.Series(self.counts[name][:rows])
+        for name in self.ranges.keys() & wanted:
+            found[name] = pl.Series(self.ranges[name][:rows])
         return found
 
 
@@ -168,7 +170,7 @@ def _text_bytes(cells: pl.Series) -> int:
 
 def read(file: File, reading: Reading) -> dict[str, Column]:
     # An index is x beside one column, and is left out beside two, if it is unnamed or only counts.
-    spare = [name in file.counts or _UNNAMED_INDEX in name for name in file.names]
+    spare = [name in file.ranges or _UNNAMED_INDEX in name for name in file.names]
     positions = names.choose(file.names, reading.columns, lambda i: not spare[i])
     chosen = {role: file.names[position] for role, position in positions.items()}
     unnamed = reading.columns.keys().isdisjoint("xy") and names.folded(chosen["y"]) != "y"

@@ -85,8 +85,8 @@ def are_times(sample: list[str], date_format: str | None) -> bool:
     return bool(sample) and 2 * sum(bool(formats(cell)) for cell in sample[:6]) >= len(sample[:6])
 
 
-def may_be_digits_of_a_date(cell: str) -> bool:
-    return bool(_ANY_DIGITS.fullmatch(cell))
+def may_be_dates(numbers: list[str]) -> bool:
+    return all(map(_ANY_DIGITS.fullmatch, numbers))
 
 
 def _cure(date_format: str, label: str = "") -> Cure:
@@ -97,7 +97,7 @@ def _cure(date_format: str, label: str = "") -> Cure:
 
 def digits_doubt(column: Column) -> Refusal | None:
     """As numbers, 20251231 and 20260101 would lie 8,870 days apart."""
-    if column.sample and all(map(may_be_digits_of_a_date, column.sample)):
+    if column.sample and may_be_dates(column.sample):
         cells = column.present
         for look, (date_format, fewest) in _DIGITS.items():
             if cells.count() >= fewest and cells.str.contains(f"^(?:{look})$").all():
@@ -213,9 +213,7 @@ def read(column: Column, given: str | None, role: str) -> Values:
             _rivals_doubt(column, readings) if date_format else _clock_doubt(column, times)
         )
     found.doubt = found.doubt or _century_doubt(column, times, date_format, bool(given))
-    if unread.any() and len(readings) > 1 and not all(p.unread.any() for p in readings.values()):
-        return found  # a rival reads every cell, so that none need be at fault
-    if unread.any():
+    if all(each.unread.any() for each in readings.values()):  # else a rival reads every cell
         wanted = f"a date in the format {printable(date_format, 60)}" if date_format else "a time"
         found.fault = column.strays(unread, f"is not {wanted}")
     _require_precise_text(column.present, times, role)

@@ -118,7 +118,7 @@ def _is_plain(table: Layout, position: int, reading: Reading) -> bool:
     if short or reading.decimal == "," or reading.given_date_format or reading.markers:
         return False
     cells = table.cells(position)
-    if not all(map(_BARE.fullmatch, cells)) or all(map(dates.may_be_digits_of_a_date, cells)):
+    if not all(map(_BARE.fullmatch, cells)) or dates.may_be_dates(cells):
         return False
     has_points = numbers.marks_shown(cells) == {"."}
     return has_points or (table.separator == "," and b'"' not in table.content)

@@ -100,5 +100,5 @@ def of_typed(file: binary.File, reading: Reading) -> CsvColumns:
         kind = binary.kind(start[name].dtype) if name in start else ColumnKind.OTHER
         kinds.append(kind or _kind(heads[-1], reading.given_date_format))
     built = {i: file.columns([file.names[i]])[file.names[i]] for i in _to_build(heads, kinds)}
-    lines = np.arange(1, min(file.described.rows, PREVIEW_ROWS) + 1)
+    lines = np.arange(1, min(file.description.rows, PREVIEW_ROWS) + 1)
     return _listing(file.names, heads, kinds, built, lines, None)

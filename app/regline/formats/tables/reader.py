@@ -35,7 +35,7 @@ def _dated(columns: dict[str, Column], date_format: str | None) -> list[str]:
     if fitting or not date_format:
         return fitting
     # 20260105 is a date only on the caller's word.
-    digits = [role for role in texts if all(map(dates.may_be_digits_of_a_date, texts[role]))]
+    digits = [role for role in texts if dates.may_be_dates(texts[role])]
     return [*wordy, *digits, *texts][:1]
 
 
@@ -111,14 +111,11 @@ def _name(name: str, values: Values, unit: TimeUnit) -> str:
     return name if values.sign in name else f"{name} ({values.sign})"
 
 
-def _typed_in(cell: str | None, like: Values, option: str) -> Values:
+def _read_cell(cell: str | None, like: Values, option: str) -> Values:
     """One cell, read as a column was. It may lack the column's sign, and a time may have another
     format, if that has only one reading."""
     if cell is None:
-        nothing = (
-            np.array([np.nan]) if like.kind is ColumnKind.NUMBER else np.array([None], "M8[us]")
-        )
-        return replace(like, values=nothing)
+        return replace(like, values=np.array([None], like.values.dtype))
     column, own = Column(option, pl.Series([cell])), dates.formats(cell)
     if like.kind is ColumnKind.NUMBER:
         found = numbers.read({option: column}, like.form, None)[option]
@@ -148,8 +145,8 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Table:
         gaps = {role: np.isnan(each.values) for role, each in values.items()}
         _refuse_missing(columns, gaps | unlabelled, text)
     if reading.x_cell is not None or reading.y_cell is not None:
-        typed = {"x": reading.x_cell, "y": reading.y_cell}
-        values = {role: _typed_in(typed[role], values[role], f"{role}_cell") for role in typed}
+        cells = {"x": reading.x_cell, "y": reading.y_cell}
+        values = {role: _read_cell(cells[role], values[role], f"{role}_cell") for role in cells}
         coded, unlabelled = {}, {}
 
     x, y, unit = values["x"], values["y"], reading.time_unit or TimeUnit.DAY

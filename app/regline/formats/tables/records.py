@@ -17,35 +17,23 @@ BLANKS = " "
 """The separator that stands for any run of spaces and tabs."""
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_OTHER_KINDS = {
-    "workbook": (
-        rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-        "a workbook or a zip archive. Save the sheet as CSV",
+_OTHER_FILES = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a zip archive. Save the sheet as CSV",
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": (
+        "compressed in a way that is not read. Unpack it"
     ),
-    "packed": (
-        rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf",
-        "compressed in a way that is not read. Unpack it",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff|FEA1|Obj\x01|\x89HDF|CDF[\x01\x02]|SQLite f": (
+        "not text, Parquet or Arrow. Save it as one of those"
     ),
-    "binary": (
-        rb"%PDF-|\x89PNG|\xff\xd8\xff|FEA1|Obj\x01|\x89HDF|CDF[\x01\x02]|SQLite f",
-        "not text, Parquet or Arrow. Save it as one of those",
+    rb"--[^\n]{1,80}\n(?i:content-disposition)": (
+        "a form upload. Send the file itself as the body, as curl's --data-binary does"
     ),
-    "form": (
-        rb"--[^\n]{1,80}\n(?i:content-disposition)",
-        "a form upload. Send the file itself as the body, as curl's --data-binary does",
+    rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*[\[{]|\[[-\d.\s]+,[-\d.\s]+[,\]])': (
+        "JSON or JSON Lines. Send it to a route that takes JSON, or save it as CSV"
     ),
-    "json": (
-        rb"(?:\xef\xbb\xbf)?\s*" rb'(?:\{\s*"[^"\n]*"\s*:|\[\s*[\[{]|\[[-\d.\s]+,[-\d.\s]+[,\]])',
-        "JSON or JSON Lines. Send it to a route that takes JSON, or save it as CSV",
-    ),
-    "page": (
-        rb"(?i:\s*<(?:!doctype|html|\?xml|table))",
-        "a web page or XML. Download the table as CSV",
-    ),
+    rb"(?i)\s*<(?:!doctype|html|\?xml|table)": "a web page or XML. Download the table as CSV",
 }
-_OTHER_KIND = re.compile(
-    b"|".join(b"(?P<%s>%s)" % (name.encode(), look) for name, (look, _) in _OTHER_KINDS.items())
-)
+"""How files start that are sent by mistake, and what each then is."""
 
 
 class Row(NamedTuple):
@@ -70,8 +58,9 @@ class Span(NamedTuple):
 
 def utf8(content: bytes) -> bytes:
     """The file in UTF-8, with a line feed for every line end."""
-    if (other := _OTHER_KIND.match(content, 0, 1000)) and other.lastgroup:
-        raise unreadable(f"The file is {_OTHER_KINDS[other.lastgroup][1]}.")
+    for start, description in _OTHER_FILES.items():
+        if re.match(start, content[:1000]):
+            raise unreadable(f"The file is {description}.")
     match = charset_normalizer.from_bytes(
         content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
     ).best()
