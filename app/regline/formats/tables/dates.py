@@ -167,17 +167,11 @@ def _clock_doubt(column: Column, times: Instants) -> Refusal | None:
     if (row := first(short & ((counts > _DAY) | has_hours))) is not None:
         cause = "could be hours and minutes, or minutes and seconds."
         return column.refusal(int(rows[row]), cause, _cure("%M:%S"), _cure("%H:%M"))
-    if (counts > _DAY).any():
-        return None
     back = (steps := np.diff(counts)) < 0
-    if not back.any() or steps[back].max() >= -_DAY / 4 or back.mean() > 0.5:
+    if not back.any() or counts.max() > _DAY or steps[back].max() >= -_DAY / 4 or back.mean() > 0.5:
         return None
-    start = cells[0]
-    clock = "%H:%M" + ":%S" * (start.count(":") > 1) + "%.f" * ("." in start)
-    if half := re.search(r"(?i)(\s?)[ap]m", start):
-        clock = f"{clock.replace('%H', '%I')}{half[1]}%p"
     cause = "is a clock time that seems to fall on the next day. If it does, add the dates."
-    cure = _cure(clock, "Take all as times of one day")
+    cure = _cure("%H:%M", "Take all as times of one day")
     return column.refusal(int(rows[back.argmax() + 1]), cause, cure)
 
 
@@ -206,12 +200,9 @@ def read(column: Column, given: str | None, role: str) -> Values:
     readings = _readings(column, candidates)
     date_format, (times, unread) = next(iter(readings.items()))
     found = Values(without_markers(times, column.markers), ColumnKind.DATE, date_format)
-    if not given:
-        if seasons := _seasons_doubt(column, date_format):
-            raise seasons  # at once, since 2012/13 would be taken for a fault
-        found.doubt = (
-            _rivals_doubt(column, readings) if date_format else _clock_doubt(column, times)
-        )
+    if not given and (seasons := _seasons_doubt(column, date_format)):
+        raise seasons  # at once, since 2012/13 would be taken for a fault
+    found.doubt = _rivals_doubt(column, readings) if date_format else _clock_doubt(column, times)
     found.doubt = found.doubt or _century_doubt(column, times, date_format, bool(given))
     if all(each.unread.any() for each in readings.values()):  # else a rival reads every cell
         wanted = f"a date in the format {printable(date_format, 60)}" if date_format else "a time"

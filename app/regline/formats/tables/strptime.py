@@ -83,6 +83,8 @@ def _unusable(cause: str) -> Refusal:
 def expression_of(date_format: str) -> str:
     if not date_format:
         return NO_DATE
+    if date_format == "%H:%M":  # with whatever follows the minutes, which may have one digit
+        return NO_DATE.replace(r"\d\d", r"\d\d?", 1)
     parts = _CODE.findall(_CODE.sub(lambda code: _ALIASES.get(code[1], code[0]), date_format))
     codes = {code for code, literal in parts if not literal}
     if unknown := codes - _CODES.keys():
@@ -100,10 +102,9 @@ def expression_of(date_format: str) -> str:
     if "I" in codes and "p" not in codes:  # which strptime takes for the morning
         found += "(?P<half>)"
     if re.match(r"%[HM][^%\d]", date_format) and not has_date(found):  # it may be an elapsed time
-        # Stopwatches leave out the hours while there are none, and clocks the seconds.
+        # A stopwatch leaves out the hours while there are none.
         hours = r"(?:(?P<whole_hours>\d{1,6}):)?" * date_format.startswith("%M:%S")
-        seconds = r"(?::(?P<second>\d\d))?" * (date_format == "%H:%M")
-        return hours + found.replace(r"\d\d?", r"\d{1,6}", 1) + seconds
+        return hours + found.replace(r"\d\d?", r"\d{1,6}", 1)
     # Exports leave out a midnight, or seconds that are 0, so the time's format may vary.
     return (
         found if codes & set("HIMSfz") else ANY_WEEKDAY * codes.isdisjoint("aA") + found + ANY_TIME
