@@ -246,3 +246,7 @@ def test_a_total_under_sorted_rows_is_known_by_its_last_digits():
 
 def test_lakhs_and_crores_are_grouped_in_twos():
     assert list(read("x;y\n1;95,000\n2;1,20,000\n3;1,00,00,000\n").y) == [95e3, 12e4, 1e7]
+
+
+def test_a_negative_weight_is_refused_at_its_line():
+    assert refused("x,y,w\n1,5,1\n2,7,-1\n4,8,2\n", XY | {"weights": "w"}).line == 3

@@ -67,9 +67,8 @@ class File:
         self.content, self.format, self.allow = content, format_of(content), allow
         for option in ("separator", "header", "lines"):
             if getattr(reading, option) is not None:
-                raise invalid(
-                    option, f"{option} is for text, and this is {self.format}. Leave it out."
-                )
+                detail = f"{option} is for text, and this is {self.format}. Leave it out."
+                raise invalid(option, detail)
         parquet = self.format is TableFormat.PARQUET
         try:
             self.description = (metadata.of_parquet if parquet else metadata.of_arrow)(content)
@@ -82,9 +81,7 @@ class File:
             self.schema = self._schema()
         self.stored = list(self.schema) if parquet else self.description.names
         self.index = _index(self.description.pandas, self.description.rows)
-        self.ranges = {
-            n: steps for n, steps in self.index.items() if steps and n not in self.stored
-        }
+        self.ranges = {n: each for n, each in self.index.items() if each and n not in self.stored}
         self.names = [*self.stored, *self.ranges]
         self.unusable = self.description.foreign | {
             name: str(dtype.base_type())
@@ -133,18 +130,15 @@ class File:
 
     def columns(self, wanted: list[str], rows: int | None = None) -> dict[str, pl.Series]:
         """Some columns or their first rows, if the file's account of their size is allowed."""
-        size = max(
-            self.description.size(wanted), 0 if rows else 8 * self.description.rows * len(wanted)
-        )
-        self.allow(self.description.rows, size)
+        count = self.description.rows
+        size = max(self.description.size(wanted), 0 if rows else 8 * count * len(wanted))
+        self.allow(count, size)
         found = {}
         if stored := [name for name in wanted if name not in self.ranges]:
             with self._decoding():
-                found = {
-                    each.name: _in_utc(each.alias("cells")) for each in self._frame(stored, rows)
-                }
-            count = max(map(len, found.values()))
-            self.allow(count, max(size, sum(map(_text_bytes, found.values()))))
+                frame = self._frame(stored, rows)
+                found = {each.name: _in_utc(each.alias("cells")) for each in frame}
+            self.allow(len(frame), max(size, sum(map(_text_bytes, found.values()))))
         for name in self.ranges.keys() & wanted:
             found[name] = pl.Series(self.ranges[name][:rows])
         return found

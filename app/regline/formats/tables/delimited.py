@@ -61,7 +61,7 @@ class Text:
 
     def _spilt_thousands(self) -> list[Fault]:
         """An unquoted 1,200 can spill its 200 into an unnamed column at the end."""
-        spare = _spare(self.layout)
+        spare = _first_unnamed(self.layout)
         if spare is None or spare in self.positions.values():
             return []
         spilt = self.split.columns[spare].str.contains(r"^\d{3}(\.\d+)?\s*$").arg_true()
@@ -69,7 +69,7 @@ class Text:
         return [Fault(spilt.to_numpy().astype(np.intp), cause)] if len(spilt) else []
 
 
-def _spare(table: Layout) -> int | None:
+def _first_unnamed(table: Layout) -> int | None:
     """In a file parted by commas, the first column after the last name."""
     named = looks.width(table.header)
     return named if table.separator == "," and 0 < named < len(table.header) else None
@@ -112,7 +112,7 @@ def _choose(table: Layout, reading: Reading) -> dict[str, int]:
         raise curable(cause, *found) from None
 
 
-def _is_plain(table: Layout, position: int, reading: Reading) -> bool:
+def _is_bare_numbers(table: Layout, position: int, reading: Reading) -> bool:
     """Whether a long column can go straight to numbers, since its text would show no more."""
     short = len(table.content) <= splitting.SHORT_BYTES
     if short or reading.decimal == "," or reading.given_date_format or reading.markers:
@@ -133,9 +133,11 @@ def read(content: bytes, reading: Reading, allow: Allow) -> Text:
     # A total's label stands in one of the first columns, or in one of labels.
     others = [i for i in range(len(table.header)) if i not in positions.values()]
     labelled = [i for i in others[2:] if looks.usual_kind(table.cells(i, 3)) is ColumnKind.LABEL]
-    extra = [*others[:2], *labelled[:2], _spare(table) or 0]
+    extra = [*others[:2], *labelled[:2], _first_unnamed(table) or 0]
     labels = [i for role, i in positions.items() if role in LABEL_ROLES]
-    plain = [i for i in positions.values() if i not in labels and _is_plain(table, i, reading)]
+    plain = [
+        i for i in positions.values() if i not in labels and _is_bare_numbers(table, i, reading)
+    ]
     split = splitting.split(table, sorted({*positions.values(), *extra}), plain, allow)
     columns, flags = {}, _flags(table)
     for role, i in positions.items():

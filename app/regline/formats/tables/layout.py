@@ -90,7 +90,7 @@ def _spans(content: bytes, lines: list[range]) -> list[Span]:
     return spans
 
 
-def _has(cells: list[str], wanted: set[str]) -> bool:
+def _has_names(cells: list[str], wanted: set[str]) -> bool:
     return bool(wanted) and (wanted <= set(cells) or wanted <= set(map(names.folded, cells)))
 
 
@@ -120,7 +120,9 @@ def _separator(content: bytes, span: Span, wanted: set[str]) -> str:
     votes = Counter(_vote(line, present) for line in spread)
     if len(rivals := [each for each in present if votes[each, 2]]) > 1:
         for each in (rival for rival in rivals if rival != BLANKS):
-            if any(_has(records.cells_of(line, each), wanted) for line in lines[:_MOST_NOTES]):
+            if any(
+                _has_names(records.cells_of(line, each), wanted) for line in lines[:_MOST_NOTES]
+            ):
                 return each
     # Words are parted by spaces in any file, so only data speak for them.
     return max(present, key=lambda s: [votes[s, 2], *(votes[s, n] * (s != BLANKS) for n in (1, 0))])
@@ -169,7 +171,7 @@ def _data(rows: list[Row], separator: str) -> Data:
 
 
 def _header_by_name(rows: list[Row], data: Data, wanted: set[str]) -> Row | None:
-    found = (row for row in rows if _has(data.names(row), wanted))
+    found = (row for row in rows if _has_names(data.names(row), wanted))
     return next((row for row in found if data.separator != BLANKS or not data.is_prose(row)), None)
 
 
@@ -197,7 +199,7 @@ def _header(rows: list[Row], data: Data, wanted: set[str]) -> tuple[Row | None, 
     if named := _header_by_name(rows[first::-1], data, wanted):
         return named, None
     for i, row in enumerate(below[:-1], 1):
-        named_here = _has(row.cells, wanted) and not looks.is_data(row.cells)
+        named_here = _has_names(row.cells, wanted) and not looks.is_data(row.cells)
         if named_here and _header_by_name([row], _data(below[i : i + SAMPLE], separator), wanted):
             return row, None
     likely = _header_by_look(rows[:first], data)
@@ -210,7 +212,7 @@ def _header(rows: list[Row], data: Data, wanted: set[str]) -> tuple[Row | None, 
     years, starts_with_word = rest.years(top), top.cells[0][:1].isalpha()
     if looks.are_in_order(years) and not looks.is_value(top.cells[0]):
         return top, None
-    named = starts_with_word and looks.shape(top)[1] and rest.values.get(0)
+    named = starts_with_word and looks.shape(top)[1] and rest.kinds.get(0)
     if years or (not likely and (named or rest.is_numbered_by(top))):
         detail = f"line {top.line} could be a header of numbers, or the first row of data."
         cure = Cure(f"Line {top.line} is the header", {"header": str(top.line)})
@@ -250,7 +252,7 @@ def _start(
     for i, row in enumerate(rows[: rows.index(data.rows[0])]):
         blank = len(row.cells) >= data.width and not any(row.cells[each] for each in deciding)
         title = looks.is_commented(row) or (data.separator == BLANKS and len(row.cells) == 1)
-        if (named or not title) and data.holds(row, deciding, markers):
+        if (named or not title) and data.includes(row, deciding, markers):
             break
         if not (named and blank) or looks.is_commented(row):
             skipped.append(i)
@@ -270,7 +272,7 @@ def _stop(content: bytes, start: int, data: Data, deciding: list[int], markers: 
 
     def ends(at: int, stop: int) -> Iterator[int]:
         found = records.rows(content, data.separator, Span(at, stop, 0))
-        return (r.end for r in found if data.holds(r, deciding, markers) or has_digits(r))
+        return (r.end for r in found if data.includes(r, deciding, markers) or has_digits(r))
 
     at = len(content)
     for _ in range(_MOST_COMMENTS):
@@ -300,9 +302,8 @@ def find(content: bytes, reading: Reading) -> Layout:
     declared = _DECLARED.match(content)
     whole = _spans(content, [range(header_line or (2 if declared else 1), sys.maxsize)])[0]
     spans = _spans(content, lines) or [whole]
-    separator = separator or (
-        declared[1].decode() if declared else _separator(content, spans[0], wanted)
-    )
+    if not separator:
+        separator = declared[1].decode() if declared else _separator(content, spans[0], wanted)
     if not (rows := _head(content, separator, spans)):
         raise unreadable("No rows were found. Check the file, and any lines given.", "lines")
 
@@ -338,10 +339,10 @@ def _extent(
 ) -> Span:
     """The lines of data. The chosen cells decide, and the first that holds values."""
     named = (names.matches(header, reading.columns[r]) for r in "xy" if r in reading.columns)
-    chosen = {i for found in named for i in found if i in data.values}
-    if not any(data.values.values()) or looks.is_commented(data.rows[0]):
+    chosen = {i for found in named for i in found if i in data.kinds}
+    if not any(data.kinds.values()) or looks.is_commented(data.rows[0]):
         return Span(rows[0].start, len(content), rows[0].line)
-    deciding = sorted(chosen | {min(data.values)} if len(chosen) > 1 else data.values)
+    deciding = sorted(chosen | {min(data.kinds)} if len(chosen) > 1 else data.kinds)
     top = rows[_start(rows, data, deciding, reading.markers, any(header))]
     return Span(top.start, _stop(content, top.start, data, deciding, reading.markers), top.line)
 

@@ -139,7 +139,7 @@ class Data:
         return [row.cells[position] for row in self.rows if position < len(row.cells)]
 
     @cached_property
-    def values(self) -> dict[int, ColumnKind | None]:
+    def kinds(self) -> dict[int, ColumnKind | None]:
         """The kind of each column that holds no labels, by its position."""
         kinds = {i: usual_kind(self.cells(i)[:5]) for i in range(self.width)}
         return {i: each for i, each in kinds.items() if each is not _LABEL}
@@ -183,10 +183,10 @@ class Data:
         names = self.names(row)
         if len(filled(names)) < (2 if names[0] else 1) or any(map(is_number, filled(names))):
             return False
-        above = {i: names[i] for i in self.values if i < len(names) and names[i]}
+        above = {i: names[i] for i in self.kinds if i < len(names) and names[i]}
         faulty = [cell in MISSING or _is_faulty(cell) for cell in above.values()]
-        dated = any(self.values[i] == kind(cell) == _DATE for i, cell in above.items())
-        return not (dated or (self.values and all(faulty)) or is_rule(row) or self.is_prose(row))
+        dated = any(self.kinds[i] == kind(cell) == _DATE for i, cell in above.items())
+        return not (dated or (self.kinds and all(faulty)) or is_rule(row) or self.is_prose(row))
 
     def years(self, row: Row) -> list[int]:
         """A row's years, if its numbers are all years and they head columns of other things."""
@@ -207,13 +207,13 @@ class Data:
     def _is_like(self, position: int, cell: str) -> bool:
         """Whether a cell holds a value of its column's kind, or a faulty one."""
         found = kind(cell)
-        return _is_faulty(cell) if found is _LABEL else found is (self.values[position] or _NUMBER)
+        return _is_faulty(cell) if found is _LABEL else found is (self.kinds[position] or _NUMBER)
 
     def _has_another_separator(self, row: Row) -> bool:
         cells = re.split(r"[\s;,|]+", row.text.strip(), maxsplit=self.width)
-        return len(cells) == self.width and all(self._is_like(i, cells[i]) for i in self.values)
+        return len(cells) == self.width and all(self._is_like(i, cells[i]) for i in self.kinds)
 
-    def holds(self, row: Row, deciding: list[int], markers: list[str]) -> bool:
+    def includes(self, row: Row, deciding: list[int], markers: list[str]) -> bool:
         """Whether a row at the edge of the data is one of them. It is if a deciding cell holds a
         value or a marker of a missing one, or if it repeats one of their labels."""
         cells = uncommented(row.cells) if is_commented(row) else row.cells
@@ -223,11 +223,11 @@ class Data:
         like = [i for i in there if self._is_like(i, cells[i])]
         if len(cells) != self.width:  # its cells may have moved, or it is a sentence with a number
             kinds = Counter(map(kind, filled(cells)))
-            words = kinds.pop(_LABEL, 0) - (self.width - len(self.values))
+            words = kinds.pop(_LABEL, 0) - (self.width - len(self.kinds))
             valued = (bool(like) or _NUMBER in kinds) and kinds.total() > words
             return 0 in like or like == deciding or valued or self._has_another_separator(row)
         marked = bool(there) and all(cells[i] in MISSING or cells[i] in markers for i in there)
         labels = (
-            i for i in range(self.width) if not (i in self.values or _RULE.fullmatch(cells[i]))
+            i for i in range(self.width) if not (i in self.kinds or _RULE.fullmatch(cells[i]))
         )
         return bool(like) or marked or any(cells[i] in self.cells(i) for i in labels)

@@ -34,7 +34,7 @@ _AMOUNT = re.compile(
     rf"{_EITHER}(?:\s?(?:{_SIGN}))?|[-+−(]?\s?(?:{_SIGN})\s*\(?{_EITHER}\)?"
     rf"|\({_EITHER}\s?(?:{_SIGN})\)"
 )
-_NINES = frozenset(
+_FILL_VALUES = frozenset(
     sign * float(f"{'9' * whole}.{'9' * decimals}")
     for sign in (1, -1)
     for whole in range(1, 11)
@@ -42,7 +42,6 @@ _NINES = frozenset(
     if whole > 1 or (sign < 0 and decimals)  # 9.99 is a price
 ) | {-999.25, -32767, -32768, 9.9e37, -9.9e37, 9.91e37, 9.96921e36}  # LAS, int16, SCPI, netCDF
 _SCALED = re.compile(rf"(?:{_AMOUNT.pattern}) ?(?:[kKMBT]|[mb]n|Mio\.?|Mrd\.?)")
-_MARK_NAMES = {".": "point", ",": "comma"}
 
 
 def is_number(cell: str) -> bool:
@@ -68,11 +67,8 @@ def _bare_readings(column: Column, decimal: str | None) -> dict[str, Array] | No
     """Those of the usual column, whose cells are all bare numbers with one meaning."""
     if decimal == "," or not np.isfinite(values := _doubles(column.cells).to_numpy()).all():
         return None
-    if (
-        decimal
-        or column.cells.dtype.is_float()
-        or not all(map(_NUMBER[","].fullmatch, column.sample))
-    ):
+    settled = decimal or column.cells.dtype.is_float()
+    if settled or not all(map(_NUMBER[","].fullmatch, column.sample)):
         return {".": values}
     whole = not column.cells.cast(pl.Int64, strict=False).null_count()
     return dict.fromkeys(_OTHER, values) if whole else None
@@ -123,9 +119,8 @@ def _fault(column: Column, values: Array, sign: str, decimal: str | None) -> Fau
     row = int(np.isinf(values).argmax())
     cell = column.text(row)[:_LONGEST]
     if _SCALED.fullmatch(cell):
-        raise column.refusal(
-            row, "has a suffix such as K, M or B, which is not read. Write it out."
-        )
+        cause = "has a suffix such as K, M or B, which is not read. Write it out."
+        raise column.refusal(row, cause)
     if is_number(cell) and bool(sign) != bool(sign in cell if sign else _SIGNED.search(cell)):
         cause = f"lacks the {sign} of" if sign else "is not a finite number, for its sign is not on"
         return column.strays(np.isinf(values), f"{cause} the other cells")
@@ -137,7 +132,7 @@ def _fault(column: Column, values: Array, sign: str, decimal: str | None) -> Fau
 
 
 def _cure(mark: str) -> Cure:
-    return Cure(f"The decimal mark is a {_MARK_NAMES[mark]}", {"decimal": mark})
+    return Cure(f"The decimal mark is a {'point' if mark == '.' else 'comma'}", {"decimal": mark})
 
 
 def _decimal_doubt(column: Column, readings: dict[str, Array], likelier: str) -> Refusal | None:
@@ -169,7 +164,7 @@ def read(
             each.fault = _fault(columns[role], values, sign, decimal)
             values = np.where(np.isinf(values), np.nan, values)
         each.values = values = _without_markers(values, columns[role].markers, np.float64)
-        each.doubt = each.doubt or _nines_doubt(columns[role], values)
+        each.doubt = each.doubt or _fill_value_doubt(columns[role], values)
     return result
 
 
@@ -205,22 +200,21 @@ def _is_far(code: float, count: int, rest: Array) -> bool:
     return bool(len(rest) > 2 and code - rest.max() > reach)
 
 
-def _nines_doubt(column: Column, values: Array) -> Refusal | None:
+def _fill_value_doubt(column: Column, values: Array) -> Refusal | None:
     """Agencies and instruments write -99.99 or 9999 where they have no value."""
     for extreme in (np.fmin, np.fmax):
         code = float(extreme.reduce(values, initial=math.nan))
-        if code not in _NINES or "none" in map(str.lower, column.markers):
+        if code not in _FILL_VALUES or "none" in map(str.lower, column.markers):
             continue
         # Another code beside this one, as -999 beside -999.9, must not vouch for it.
-        codes = [each for each in _NINES if abs(each) > abs(code) / 2]
+        codes = [each for each in _FILL_VALUES if abs(each) > abs(code) / 2]
         coded, rest = values == code, values[~np.isnan(values) & ~np.isin(values, codes)]
         with np.errstate(all="ignore"):
             far = len(rest) and _is_far(code, int(coded.sum()), rest)
         if far:
             drop = column.without(f"{code:.15g}".replace("+", ""))
-            keep = {"missing_values": "|".join([*column.markers, "none"])}
+            markers = "|".join([*column.markers, "none"])
+            keep = Cure("The numbers are all data", {"missing_values": markers})
             cause = "lies far from the other values, and looks like a code for a missing one."
-            return column.refusal(
-                int(coded.argmax()), cause, drop, Cure("The numbers are all data", keep)
-            )
+            return column.refusal(int(coded.argmax()), cause, drop, keep)
     return None

@@ -54,9 +54,8 @@ def _values(columns: dict[str, Column], reading: Reading, text: Text | None) -> 
             raise invalid(role, "The column of weights holds times. Choose one of numbers.")
         else:
             values[role] = dates.read_typed(column, role)
-    for role, each in numbers.read(
-        written, reading.decimal, text.expected_mark if text else None
-    ).items():
+    expected_mark = text.expected_mark if text else None
+    for role, each in numbers.read(written, reading.decimal, expected_mark).items():
         if role != "weights" and not reading.date_format:
             each.doubt = dates.digits_doubt(columns[role]) or each.doubt
         values[role] = each
@@ -73,9 +72,8 @@ def _refuse_unread_column(role: str, column: Column, values: Values) -> None:
         raise unreadable(f"{cause}. Give another date_format.", "date_format", line=line)
     if not any(map(numbers.is_number, column.sample)):
         cure = f"Choose a column of numbers or dates as {role}, or give date_format for dates."
-        raise unreadable(
-            f"{cause}: the column holds labels. {cure}", role, "date_format", line=line
-        )
+        detail = f"{cause}: the column holds labels. {cure}"
+        raise unreadable(detail, role, "date_format", line=line)
 
 
 def _refuse_faults(

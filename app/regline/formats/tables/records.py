@@ -74,9 +74,8 @@ def utf8(content: bytes) -> bytes:
     if not content or content.isspace():
         raise unreadable("The file is empty. Check the export, and the path after curl's @.")
     if b"\n" not in content:
-        raise unreadable(
-            "The file has no second line. If curl sent it, use --data-binary: -d strips line ends."
-        )
+        cure = "If curl sent it, use --data-binary: -d strips line ends."
+        raise unreadable(f"The file has no second line. {cure}")
     return content
 
 

@@ -105,10 +105,10 @@ def expression_of(date_format: str) -> str:
         # A stopwatch leaves out the hours while there are none.
         hours = r"(?:(?P<whole_hours>\d{1,6}):)?" * date_format.startswith("%M:%S")
         return hours + found.replace(r"\d\d?", r"\d{1,6}", 1)
+    if codes & set("HIMSfz"):
+        return found
     # Exports leave out a midnight, or seconds that are 0, so the time's format may vary.
-    return (
-        found if codes & set("HIMSfz") else ANY_WEEKDAY * codes.isdisjoint("aA") + found + ANY_TIME
-    )
+    return ANY_WEEKDAY * codes.isdisjoint("aA") + found + ANY_TIME
 
 
 def has_date(expression: str) -> bool:

@@ -72,10 +72,8 @@ def _statistics(labels: pl.Series, position: int, y: Array) -> list[int]:
         if _STATISTIC.fullmatch(label) or (stranger and label.isalpha() and label not in MISSING):
             sure = True
         elif _NAME_OR_STATISTIC.fullmatch(label):
-            extreme = label[0] in "Mm" and y[row] in (
-                np.fmin.reduce(y[:row]),
-                np.fmax.reduce(y[:row]),
-            )
+            extremes = np.fmin.reduce(y[:row]), np.fmax.reduce(y[:row])
+            extreme = label[0] in "Mm" and y[row] in extremes
             sure |= extreme or all(not cell or bool(re.search(r"\d", cell)) for cell in first)
         else:
             break
@@ -138,9 +136,8 @@ def _by_sums(columns: list[Array], known: set[int], tested: set[int], marked: se
     totals: list[int] = []
     for row in sorted(known | tested, key=lambda row: row or len(data[0])):
         values = [float(each[row]) for each in columns]
-        spans = (
-            [slice(above + 1, row) for above in [-1, *totals[-20:]]] if row else [slice(1, None)]
-        )
+        above = [slice(total + 1, row) for total in [-1, *totals[-20:]]]
+        spans = above if row else [slice(1, None)]
         sums = (_sums_up(values, [each[span] for each in data], row in marked) for span in spans)
         if row in known or any(sums):
             totals.append(row)
