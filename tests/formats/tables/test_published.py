@@ -130,10 +130,11 @@ PROSE = "The series, first set out in 1998, covers 12 sites and is revised, as n
         "x  y\n-- ---\n1  5\n2  7\n4  8\n-- ---\n(3 rows)\nData from 2020 to 2021 may change\n",
         'x;y\n1;5\n2;7\n4;8\n_____\n"Until 1989: the west\n\nFrom 2011: all"\nAs of;01.02.2022\n',
         'x,a,y\n1,b,5\n2,c,7\n4,"d\ne\nf",8\nSource: us\n',
+        "x,y\n1,5\n2,7\n4,8\nSource: The Office, 2021\n",
         PROSE * 290 + "x,y\n1,5\n2,7\n4,8\n",
         PROSE * 290 + "x y\n1 5\n2 7\n4 8\n",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_lines_with_no_value_in_a_chosen_cell_are_notes_units_or_a_footer(text):
     assert pairs(read(text, XY)) == [(1, 5), (2, 7), (4, 8)]

@@ -30,6 +30,7 @@ _UNIT = re.compile(
     r"|[mkMGhnuc]?(?:[smgVAWNJKLl]|Pa|Hz|mol|bar|Wh|Ohm)[23]?"
 )
 _RULE = re.compile(r"[-=_+:|~`*,;\s\u2500-\u257f]*")  # with the characters that draw boxes
+_CREDIT = re.compile(r"(?i)\W?(?:sources?|notes?):")
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _EXAMINED = 24
 _NUMBER, _DATE, _LABEL = ColumnKind.NUMBER, ColumnKind.DATE, ColumnKind.LABEL
@@ -221,6 +222,8 @@ class Data:
             return False
         there = [i for i in deciding if i < len(cells) and cells[i]]
         like = [i for i in there if self._is_like(i, cells[i])]
+        if _CREDIT.match(row.text) and like != deciding:
+            return False
         if len(cells) != self.width:  # its cells may have moved, or it is a sentence with a number
             kinds = Counter(map(kind, filled(cells)))
             words = kinds.pop(_LABEL, 0) - (self.width - len(self.kinds))
