@@ -59,7 +59,7 @@ _DIGITS = {
 _ANY_DIGITS = re.compile("|".join(_DIGITS))
 _WORDS = {"d": "day", "m": "month", "b": "month", "Y": "year", "y": "year", "j": "day of the year"}
 _WORDS |= {"H": "hours", "M": "minutes", "S": "seconds"}
-_DAY = 86_400e6
+_DAY, _NANOSECONDS = 86_400e6, r"[.,]\d{6}0*[1-9]"
 TYPES: dict[object, ColumnKind] = {
     pl.Date: ColumnKind.DATE,
     pl.Datetime: ColumnKind.DATE,
@@ -112,18 +112,15 @@ def _span(times: Instants) -> float:
     return float(np.fmax.reduce(counts, initial=-np.inf) - np.fmin.reduce(counts, initial=np.inf))
 
 
-def _require_precision(times: Instants, name: str) -> None:
-    """For times that have digits below a microsecond."""
-    if len(times) > 1 and _span(times) < 1e6:
+def _require_precision(cells: pl.Series, times: Instants, name: str) -> None:
+    """`cells` are the times as text, or as counts of nanoseconds."""
+    if len(times) < 2 or _span(times[:2]) >= 1e6 or _span(times) >= 1e6:
+        return
+    finer = cells % 1000 != 0 if cells.dtype.is_integer() else cells.str.contains(_NANOSECONDS)
+    if finer.any() and cells.n_unique() > 1:
         detail = "The times span less than a second, and have digits below a microsecond, which "
         detail += "would be lost. Send them as numbers, counted from the first."
         raise Refusal(ErrorCode.INSUFFICIENT_PRECISION, detail, (name,))
-
-
-def _require_precise_text(cells: pl.Series, times: Instants, name: str) -> None:
-    brief = len(times) > 1 and _span(times[:2]) < 1e6  # which spares most columns the search
-    if brief and cells.str.contains(r"[.,]\d{6}0*[1-9]").any() and cells.n_unique() > 1:
-        _require_precision(times, name)
 
 
 def _readings(column: Column, candidates: list[str]) -> dict[str, Parsed]:
@@ -207,7 +204,7 @@ def read(column: Column, given: str | None, role: str) -> Values:
     if all(each.unread.any() for each in readings.values()):  # else a rival reads every cell
         wanted = f"a date in the format {printable(date_format, 60)}" if date_format else "a time"
         found.fault = column.strays(unread, f"is not {wanted}")
-    _require_precise_text(column.present, times, role)
+    _require_precision(column.present, times, role)
     if not strptime.has_date(expression := strptime.expression_of(date_format)):
         counts = microseconds(times)
         elapsed = "<hour>" not in expression or ((counts >= _DAY) | (counts < 0)).any()
@@ -231,8 +228,8 @@ def read_typed(column: Column, role: str) -> Values:
             detail = f"{where}: the date is outside the years 1 to 9999. Correct it."
             raise Refusal(ErrorCode.OUT_OF_RANGE, detail, (role,))
     times = without_markers(exact.astype("M8[us]", copy=False), column.markers)
-    if unit == "ns" and (counts % 1000 != 0).any():
-        _require_precision(times, role)
+    if unit == "ns":
+        _require_precision(counts, times, role)
     return Values(times, TYPES[dtype.base_type()])
 
 
@@ -244,7 +241,7 @@ def read_times(texts: Sequence[object] | pl.Series, name: str) -> Instants:
         detail = f'"{printable(cells[row], 40)}" is not a date or a time. Write it as 2026-01-31 '
         detail += "or as 2026-01-31T09:30:00Z."
         raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name, row))
-    _require_precise_text(cells, times, name)
+    _require_precision(cells, times, name)
     return times
 
 

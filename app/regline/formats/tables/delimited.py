@@ -10,14 +10,7 @@ from regline.estimation.errors import Refusal
 from regline.formats.tables import dates, layout, looks, names, numbers, splitting, totals
 from regline.formats.tables.column import SAMPLE, Column, Fault, Values
 from regline.formats.tables.layout import Layout
-from regline.formats.tables.reading import (
-    LABEL_ROLES,
-    Allow,
-    ColumnKind,
-    Reading,
-    curable,
-    unreadable,
-)
+from regline.formats.tables.reading import LABEL_ROLES, Allow, ColumnKind, Reading, curable
 from regline.formats.tables.records import BLANKS
 
 _BARE = re.compile(r"[-+]?\d{0,99}\.?\d{1,99}(?:[eE][-+]?\d+)?")
@@ -93,7 +86,7 @@ def _refuse_rows_across(table: Layout) -> None:
     named = all(looks.shape(row)[1] for row in rows)
     if (named and fewest > 2) or (len(rows) == 2 and fewest > 3):
         detail = f"line {rows[0].line}: the data seem to be laid out in rows. {names.ACROSS}"
-        raise unreadable(detail, line=rows[0].line)
+        raise curable(detail, rows[0].line)
 
 
 def _choose(table: Layout, reading: Reading) -> dict[str, int]:

@@ -47,6 +47,11 @@ class Layout:
     doubt: Refusal | None
     """Why the layout is only a proposal."""
 
+    @property
+    def widest(self) -> int:
+        """The cells of a row that ends with separators as the first one does."""
+        return max(len(self.header), len(self.head[0].cells) if self.head else 0)
+
     def cells(self, position: int, count: int = SAMPLE) -> list[str]:
         """The first cells of a column."""
         return [r.cells[position] if position < len(r.cells) else "" for r in self.head[:count]]

@@ -1,6 +1,6 @@
 """What the reader takes and gives. This module can be imported without polars."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import urlencode
@@ -167,13 +167,9 @@ class CsvColumns(Record):
     """The first 10,000 runs. A row's line is its run's line plus its distance into the run."""
 
 
-def unreadable(
-    detail: str, *options: str, line: int | None = None, cures: Sequence[Cure] = ()
-) -> Refusal:
-    """A refusal of the file. It points to the options of its cures, and to any that are named."""
-    named = dict.fromkeys([*options, *(option for cure in cures for option in cure.query)])
-    places = ((option,) for option in named)
-    return Refusal(BodyCode.UNREADABLE_TABLE, detail, *places, line=line, cures=cures)
+def unreadable(detail: str, *options: str, line: int | None = None) -> Refusal:
+    """A refusal of the file, which points to some options."""
+    return Refusal(BodyCode.UNREADABLE_TABLE, detail, *((each,) for each in options), line=line)
 
 
 def _advice(cure: Cure) -> str:
@@ -185,6 +181,7 @@ def _advice(cure: Cure) -> str:
 def curable(cause: str, line: int | None, *cures: Cure) -> Refusal:
     """A refusal whose advice is its cures, written as they would be in a URL."""
     advice = f" Give {', or '.join(map(_advice, cures))}." if cures else ""
-    refusal = unreadable(cause, line=line, cures=cures)
+    places = dict.fromkeys((option,) for cure in cures for option in cure.query)
+    refusal = Refusal(BodyCode.UNREADABLE_TABLE, cause, *places, line=line, cures=cures)
     refusal.detail += advice  # each of its faults keeps the cause alone
     return refusal

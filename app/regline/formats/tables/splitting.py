@@ -44,7 +44,7 @@ def _has_remark(row: Row, table: Layout) -> bool:
     return numeric and bool(_REMARK.fullmatch(rest)) and MISSING.isdisjoint(row.cells[width:])
 
 
-def _flaw(row: Row, table: Layout, widest: int) -> str | None:
+def _flaw(row: Row, table: Layout) -> str | None:
     """Why a record's cells cannot be trusted to lie in their columns."""
     count, width = len(row.cells), len(table.header)
     if row.unclosed:
@@ -55,7 +55,7 @@ def _flaw(row: Row, table: Layout, widest: int) -> str | None:
     if table.separator == BLANKS:  # where nothing shows which cell a short row lacks
         flawed = not _has_remark(row, table)
     else:
-        flawed = count > width and any(row.cells[named if count == widest else named - 1 :])
+        flawed = count > width and any(row.cells[named if count == table.widest else named - 1 :])
     return f"has {count} cells, but the table has {width} columns" if flawed else None
 
 
@@ -72,7 +72,7 @@ def _by_record(table: Layout, span: Span, end: int, positions: list[int]) -> tup
     """The records that start before an offset, and the rest of the span."""
     columns: dict[int, list[str]] = {i: [] for i in positions}
     lines: list[int] = []
-    empty, notes, widest = [], [], _widest(table)
+    empty, notes = [], []
     flawed: dict[str, list[int]] = {}
     has_notes = not table.given and not all(map(looks.is_commented, table.head[:1]))
     rest = span._replace(start=span.stop)
@@ -80,7 +80,7 @@ def _by_record(table: Layout, span: Span, end: int, positions: list[int]) -> tup
         if row.start >= end:
             rest = Span(row.start, span.stop, row.line)
             break
-        cells, flaw = row.cells, _flaw(row, table, widest)
+        cells, flaw = row.cells, _flaw(row, table)
         if has_notes and looks.is_commented(row):
             if not looks.is_data(looks.uncommented(cells)):
                 notes.append(row.line)
@@ -99,11 +99,6 @@ def _by_record(table: Layout, span: Span, end: int, positions: list[int]) -> tup
     return Split(texts, np.array(lines, np.intp), np.array(empty, bool), notes, faults), rest
 
 
-def _widest(table: Layout) -> int:
-    """The cells of a row that ends with separators as the first one does."""
-    return max(len(table.header), len(table.head[0].cells) if table.head else 0)
-
-
 def _frame(body: bytes, separator: str, kept: set[int], plain: list[int]) -> pl.DataFrame | None:
     """Some columns, named by their positions; None where a row has too many cells. The plain ones
     come as numbers, if all their cells are."""
@@ -120,7 +115,7 @@ def _frame(body: bytes, separator: str, kept: set[int], plain: list[int]) -> pl.
 
 def _at_once(table: Layout, block: Span, positions: list[int], plain: list[int]) -> Split | None:
     """A block's rows, if polars splits them as `records` would."""
-    widest, mark = _widest(table), f"\\x{ord(table.separator):02x}"
+    widest, mark = table.widest, f"\\x{ord(table.separator):02x}"
     # A header of our own, since polars would skip empty lines there, or unzip odd ones.
     header = table.separator.join(map(str, range(widest))).encode()
     body = b"\n".join([header, memoryview(table.content)[block.start : block.stop]])
@@ -165,7 +160,7 @@ def split(table: Layout, positions: list[int], plain: list[int], allow: Allow) -
             lines, block = int(np.count_nonzero(codes == ord("\n"))), None
             allow(count, (count + lines) * row_bytes)
             # Polars fills out short rows, so under a wide header they would take far more memory.
-            if len(codes) > max(SHORT_BYTES, lines * _widest(table)) and table.separator != BLANKS:
+            if len(codes) > max(SHORT_BYTES, lines * table.widest) and table.separator != BLANKS:
                 block = _at_once(table, span._replace(stop=end), positions, plain)
             if block:
                 span = Span(end, span.stop, span.line + lines)
