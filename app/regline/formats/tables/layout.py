@@ -217,8 +217,8 @@ def _header(rows: list[Row], data: Data, wanted: set[str]) -> tuple[Row | None, 
     years, starts_with_word = rest.years(top), top.cells[0][:1].isalpha()
     if looks.are_in_order(years) and not looks.is_value(top.cells[0]):
         return top, None
-    named = starts_with_word and looks.shape(top)[1] and rest.kinds.get(0)
-    if years or (not likely and (named or rest.is_numbered_by(top))):
+    labelled = starts_with_word and looks.shape(top)[1] and rest.kinds.get(0)
+    if years or (not likely and (labelled or rest.is_numbered_by(top))):
         detail = f"line {top.line} could be a header of numbers, or the first row of data."
         cure = Cure(f"Line {top.line} is the header", {"header": str(top.line)})
         return top, curable(detail, top.line, cure, NO_HEADER)

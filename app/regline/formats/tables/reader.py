@@ -113,7 +113,7 @@ def _read_cell(cell: str | None, like: Values, option: str) -> Values:
     """One cell, read as a column was. It may lack the column's sign, and a time may have another
     format, if that has only one reading."""
     if cell is None:
-        return replace(like, values=np.array([None], like.values.dtype))
+        return replace(like, values=np.full(1, None, like.values.dtype.name))
     column, own = Column(option, pl.Series([cell])), dates.formats(cell)
     if like.kind is ColumnKind.NUMBER:
         found = numbers.read({option: column}, like.form, None)[option]
