@@ -122,7 +122,8 @@ def _at_once(table: Layout, block: Span, positions: list[int], plain: list[int])
     if b"#" in body and b"\n#" in body:  # a note; one byte is much the quicker to look for
         return None
     cell = rf'(?:[^"{mark}\n]*|"(?:[^"\n]|"")*")'
-    if b'"' in body and not mentions(body, rf"\A{cell}(?:[{mark}\n]{cell})*\z"):
+    regular = rf"\A{cell}(?:[{mark}\n]{cell})*\z"  # polars searches many times as fast as `re`
+    if b'"' in body and not pl.Series([body]).cast(pl.String).str.contains(regular).item():
         return None
     spare = range(len(table.header), widest)
     frame = _frame(body, table.separator, {0, *spare, *positions}, plain)
@@ -136,11 +137,6 @@ def _at_once(table: Layout, block: Span, positions: list[int], plain: list[int])
         kept = ~empty | text.str.contains(mark).to_numpy()
         frame, lines, empty = frame.filter(kept), lines[kept], empty[kept]
     return Split({i: frame[str(i)] for i in positions}, lines, empty, [], [])
-
-
-def mentions(text: bytes, pattern: str) -> bool:
-    """Whether a text holds a regular expression. Polars searches many times as fast as `re`."""
-    return bool(pl.Series([text]).cast(pl.String).str.contains(pattern).item())
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from regline.estimation.core.arithmetic import Array
-from regline.formats.tables import looks, splitting
+from regline.formats.tables import looks
 from regline.formats.tables.column import MISSING, Fault
 from regline.formats.tables.layout import Layout
 from regline.formats.text import printable
@@ -39,14 +39,17 @@ def _labelled(rows: list[int], labels: pl.Series) -> list[Fault]:
     return _fault(rows, f'it is labelled "{printable(label, 40)}"')
 
 
-def _may_have_totals(table: Layout) -> bool:
+def _has_letters(table: Layout) -> bool:
+    """Beyond the E of an exponent. This spares a file of numbers the search for words."""
     start, stop, _ = table.spans[0]
-    has_letters = np.frombuffer(table.content, np.uint8)[start:stop].max(initial=0) > ord("F")
-    return bool(has_letters) and splitting.mentions(table.content[start:stop], _TOTAL_STEM)
+    return bool(np.frombuffer(table.content, np.uint8)[start:stop].max(initial=0) > ord("F"))
 
 
 def _by_word(labels: pl.Series) -> tuple[list[int], list[int]]:
     """The rows that are labelled as totals, and those whose label only hints at one."""
+    # Joined, the labels are searched four times as fast.
+    if not any(each.str.join().str.contains(_TOTAL_STEM).item() for each in labels.get_chunks()):
+        return [], []
     rows = labels.str.contains(_TOTAL_WORD).arg_true()
     # A word on every row is a category, such as the sex "Total" of an official table.
     if not 0 < len(rows) < max(labels.str.contains(r"\S").sum(), 2) and len(rows) != 1:
@@ -178,7 +181,7 @@ def find(table: Layout, labels: dict[int, pl.Series], columns: list[Array]) -> l
     """`labels` are columns of text by their positions; `columns`, those of x and y with numbers."""
     faults: list[Fault] = []
     hinted: set[int] = set()
-    for each in labels.values() if labels and _may_have_totals(table) else ():
+    for each in labels.values() if labels and _has_letters(table) else ():
         sure, hints = _by_word(each)
         faults += _labelled(sure, each)
         hinted.update(hints)
