@@ -240,8 +240,9 @@ def test_the_numbers_that_pandas_gives_to_columns_are_not_fitted(text):
     assert len(read("0,1\n1,2.7\n2,7.4\n").x) == 3
 
 
-def test_a_total_under_sorted_rows_is_known_by_its_last_digits():
-    rows = "2,19.37 4,42.81 7,68.05 9,93.46 12,117.92 34,341.61"
+@pytest.mark.parametrize("total", ["341.61", "342"])
+def test_a_total_under_sorted_rows_is_known_by_its_last_digits(total):
+    rows = f"2,19.37 4,42.81 7,68.05 9,93.46 12,117.92 34,{total}"
     assert refused(rows.replace(" ", "\n")).line == 6
 
 

@@ -100,6 +100,7 @@ def _addends(value: float, others: Array, marked: bool) -> int:
         return 0
     rounded = marked or abs(value) > 2 * abs(others).max(initial=0)
     slack = _last_digit([value, *others[:10]]) * (len(others) ** 0.5 if rounded else 0.51)
+    slack = max(slack, 0.51 * _last_digit([value]) * rounded)  # a total may show fewer decimals
     return int(np.count_nonzero(others)) if gap <= max(slack, 1e-9 * abs(value)) else 0
 
 
