@@ -145,3 +145,11 @@ def test_times_of_a_race_may_leave_out_the_hours(minutes):
     stopwatch, clock = (follow(text, cure).x for cure in refused(text).cures)
     assert list(stopwatch * 86_400) == pytest.approx([3720, 60 * minutes + 10])
     assert len(clock) == 2
+
+
+@pytest.mark.parametrize("code", ["9999-12-31", "9999-12-31 23:59:59", "0001-01-01"])
+def test_an_end_of_the_calendar_is_doubted(code):
+    text = column("2026-01-05", code, "2026-01-07")
+    drop, keep = refused(text).cures
+    assert list(np.isnat(follow(text, drop).x)) == [False, True, False]
+    assert not np.isnat(follow(text, keep).x).any()

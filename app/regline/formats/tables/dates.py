@@ -192,15 +192,27 @@ def without_markers(times: Instants, markers: Sequence[str]) -> Instants:
     return np.where(np.isin(times, marked), np.datetime64("NaT", "us"), times)
 
 
+def _no_date_doubt(column: Column, times: Instants) -> Refusal | None:
+    """Databases write the last day of their calendar, or the first, where there is no date."""
+    coded = (times >= np.datetime64("9999-12-31")) | (times < np.datetime64("0001-01-02"))
+    if (row := first(coded)) is None or "none" in map(str.lower, column.markers):
+        return None
+    drop = column.without(column.text(row))
+    keep = Cure("The dates are all data", {"missing_values": "|".join([*column.markers, "none"])})
+    return column.refusal(row, "looks like a code for a missing date.", drop, keep)
+
+
 def read(column: Column, given: str | None, role: str) -> Values:
     candidates = [given] if given is not None else next(filter(None, map(formats, column.sample)))
     readings = _readings(column, candidates)
     date_format, (times, unread) = next(iter(readings.items()))
-    found = Values(without_markers(times, column.markers), ColumnKind.DATE, date_format)
+    unmarked = without_markers(times, column.markers)
+    found = Values(unmarked, ColumnKind.DATE, date_format)
     if not given and (seasons := _seasons_doubt(column, date_format)):
         raise seasons  # at once, since 2012/13 would be taken for a fault
     found.doubt = _rivals_doubt(column, readings) if date_format else _clock_doubt(column, times)
     found.doubt = found.doubt or _century_doubt(column, times, date_format, bool(given))
+    found.doubt = found.doubt or _no_date_doubt(column, unmarked)
     if all(each.unread.any() for each in readings.values()):  # else a rival reads every cell
         wanted = f"a date in the format {printable(date_format, 60)}" if date_format else "a time"
         found.fault = column.strays(unread, f"is not {wanted}")
