@@ -27,6 +27,7 @@ def rows(n):
     [
         ("fit", rows(1001), "MAX_ROWS"),
         ("fit", {"pairs": [[1, None]] * 1001}, "MAX_ROWS"),
+        ("fit", {"x": [0, [0] * 20_000]}, "MAX_ROWS"),
         ("fit", {"data": [[{}] * 20_000]}, "MAX_ROWS"),
         ("fit/csv", "x,y\n" + "1,2\n" * 1001, "MAX_ROWS"),
         ("fit/groups", LINE | {"groups": [1, 2, 3]}, "MAX_GROUPS"),
@@ -77,7 +78,7 @@ def test_a_client_that_asks_first_is_spared_the_upload(strict):
         assert client.recv(100).startswith(b"HTTP/1.1 413")
 
 
-@pytest.mark.parametrize(("opening", "status"), [(b"[", 413), (b"[[", 422)])
-def test_a_list_too_long_for_simdjson_to_count_is_refused(post, opening, status):
+@pytest.mark.parametrize("opening", [b"[", b"[["])
+def test_a_list_too_long_for_simdjson_to_count_is_refused(post, opening):
     items = b"1," * 17_000_000 + b"1"
-    post("/v1/fit", b'{"x":%b%b%b,"y":[1]}' % (opening, items, b"]" * len(opening)), status)
+    post("/v1/fit", b'{"x":%b%b%b,"y":[1]}' % (opening, items, b"]" * len(opening)), 413)

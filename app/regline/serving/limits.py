@@ -181,8 +181,8 @@ class Reservation:
         self._reading = _BINARY_BYTE * self._body + AT_ONCE
         self._reserve(self._reading)
 
-    def for_json(self, objects: int, parsing: int) -> None:
-        require_rows(objects - _MOST_OBJECTS_BESIDE_ROWS, self.settings)
+    def for_json(self, rows: int, parsing: int) -> None:
+        require_rows(rows - _MOST_OBJECTS_BESIDE_ROWS, self.settings)
         self._reserve(parsing)
 
     def for_labels(self, distinct: int) -> None:

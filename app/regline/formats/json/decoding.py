@@ -24,7 +24,7 @@ if HAS_SIMDJSON := find_spec("simdjson") is not None:  # it has no wheel for Pyt
     import simdjson
 
 Allow: TypeAlias = Callable[[int, int], None]
-"""Told the body's objects, and the most bytes that parsing it takes. It raises to stop that."""
+"""Told how many rows a body plainly has, and the most bytes that parsing takes. It may raise."""
 
 MOST_FIELDS = 100
 _BATCH, _BLOCK = 4096, 1 << 18
@@ -156,6 +156,12 @@ def _count(text: bytes, mark: bytes) -> int:
     return sum(int(np.count_nonzero(codes[i : i + _BLOCK] == mark[0])) for i in starts)
 
 
+def _longest_list(text: bytes) -> int:
+    """Roughly the items of the longest list of numbers or pairs, which lies between two quotes."""
+    spans = [run.span() for run in islice(re.finditer(rb'[^"]+', text), 2 * MOST_FIELDS)]
+    return max((text.count(b",", *span) - text.count(b"[", *span) for span in spans), default=0)
+
+
 def as_utf8(body: bytes) -> bytes:
     encoding = json.detect_encoding(body)
     try:
@@ -175,5 +181,6 @@ def decode(text: bytes, allow: Allow) -> dict[str, object]:
         if (fields := _decode_flat(text, brackets)) is not None:
             return fields
     keys = _count(text, b":")
-    allow(objects, 2 * len(text) + strings + 72 * values + 130 * brackets + 200 * keys)
+    rows = max(objects, _longest_list(text))
+    allow(rows, 2 * len(text) + strings + 72 * values + 130 * brackets + 200 * keys)
     return _decode_any(text)
