@@ -244,6 +244,15 @@ def crowds():
                 row(name, f"{n:,}", *most, ", ".join(wait for _, wait in fewer))
 
 
+def insist(port, path, body):
+    """The status, for a caller that sends a request again after a 503, up to ten times."""
+    for _ in range(10):
+        if (status := post(port, path, body)[0]) != 503:
+            break
+        time.sleep(0.5)
+    return status
+
+
 def mixed_load(memory, cases, sizes):
     """The answers to six callers, and the peak in megabytes, where a container allows `memory`."""
     requests = [(path, make(n)) for path, make in cases for n in sizes]
@@ -253,13 +262,13 @@ def mixed_load(memory, cases, sizes):
         meanwhile(lambda: megabytes(service), seconds=600) as held,
         ThreadPoolExecutor(6) as pool,
     ):
-        statuses = Counter(pool.map(lambda each: post(service.port, *each)[0], requests))
+        statuses = Counter(pool.map(lambda each: insist(service.port, *each), requests))
     return statuses, max(held)
 
 
 def container():
     heading("container, MB", "answers to every hungry request at three sizes", "peak, MB")
-    for mebibytes, most in ((512, 400_000), (1024, 1_000_000), (2048, 1_500_000)):
+    for mebibytes, most in ((512, 320_000), (1024, 1_000_000), (2048, 1_500_000)):
         cases, sizes = (CASES | HUNGRIER).values(), (2000, most // 4, most)
         statuses, peak = mixed_load(mebibytes * MIB, cases, sizes)
         row(figure(mebibytes * MIB / 1e6), dict(statuses), figure(peak))

@@ -26,7 +26,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 _MEMORY_FILES = ("memory.max", "memory/memory.limit_in_bytes")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kKMGT])(i?))?B?\s*")
-_IDLE_WORKER, _IDLE_HELPER, _SUPERVISOR = 160 * MIB, 180 * MIB, 64 * MIB
+_IDLE_WORKER, _IDLE_HELPER, _SUPERVISOR = 180 * MIB, 190 * MIB, 64 * MIB
 """What each process takes between requests, with every library loaded."""
 _LEAST_FOR_REQUESTS = 64 * MIB
 

@@ -42,7 +42,7 @@ def test_ample_memory_leaves_the_defaults(in_container, limit, file):
 def test_all_workers_together_fit(in_container, file, mebibytes, workers, processes):
     settings = in_container(mebibytes * MIB, file, workers)
     assert settings.helpers + settings.spare_helper == processes
-    each = settings.max_held_bytes + settings.max_working_bytes + (160 + 180 * processes) * MIB
+    each = settings.max_held_bytes + settings.max_working_bytes + (180 + 190 * processes) * MIB
     assert 0.9 * mebibytes * MIB < workers * each <= mebibytes * MIB
     assert settings.max_body_bytes <= settings.max_held_bytes / 2
 
@@ -95,7 +95,6 @@ def test_the_limits_are_logged_and_what_cannot_fit_is_refused():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the sizes from /proc")
 def test_a_mixed_load_stays_within_a_small_container():
     names = "fit, times", "fit, a cluster a row", "diagnose", "plot", "fit/csv", "table/rows, Arrow"
-    statuses, peak = mixed_load(512 * MIB, [CASES[name] for name in names], (1000, 250_000, 10**6))
-    assert statuses[200] >= 12
-    assert statuses.keys() <= {200, 413, 503}
+    statuses, peak = mixed_load(512 * MIB, [CASES[name] for name in names], (1000, 200_000, 10**6))
+    assert statuses == {200: 12, 413: 6}
     assert peak < 512 * MIB / 1e6
