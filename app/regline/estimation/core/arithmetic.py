@@ -38,28 +38,24 @@ def blocks(n: int, size: int = BLOCK) -> Iterator[slice]:
 
 def quotient(a: Q | float, b: Q) -> Q:
     """a / b, which is NaN where a float would raise."""
-    if isinstance(b, np.ndarray):
-        return a / b
-    return a / b if b else NAN
+    if isinstance(b, float) and not b:
+        return NAN
+    return a / b
 
 
 def sqrt(a: Q) -> Q:
     """The root, which is NaN where a float would raise."""
-    if isinstance(a, np.ndarray):
-        return np.sqrt(a)
-    return math.sqrt(a) if a >= 0 else NAN
+    if isinstance(a, float):
+        return math.sqrt(a) if a >= 0 else NAN
+    return np.sqrt(a)
 
 
 def hypot(a: Q | float, b: Q) -> Q:
-    if isinstance(b, np.ndarray):
-        return np.hypot(a, b)
-    return math.hypot(a, b)
+    return math.hypot(a, b) if isinstance(b, float) else np.hypot(a, b)
 
 
 def maximum(a: Q, b: Q | float) -> Q:
-    if isinstance(a, np.ndarray):
-        return np.maximum(a, b)
-    return max(a, b)
+    return max(a, b) if isinstance(a, float) else np.maximum(a, b)
 
 
 def weigh(values: Array, weights: Array | None) -> Array:
