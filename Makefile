@@ -22,6 +22,7 @@ bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.forecast
 
 stress: .venv/dev.installed
 	$(BIN)/python -m benchmarks.stress $(ARGS)
