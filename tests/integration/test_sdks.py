@@ -40,7 +40,7 @@ def assert_right(output, expected="constant_x"):
 
 def of_version(model, version):
     names = list(model)
-    last = {1: "x_max", 2: "variance_power", 3: "scatter"}[version]
+    last = {1: "x_max", 2: "variance_power", 3: "second_band"}[version]
     return {name: model[name] for name in names[: names.index(last) + 1]} | {"version": version}
 
 
