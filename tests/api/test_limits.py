@@ -6,6 +6,8 @@ import urllib.request
 
 import pytest
 
+from regline.serving.limits import Reservation
+from regline.settings import MIB, Settings
 from tests.service import serve
 
 LINE = {"x": [1, 2, 3], "y": [1, 2, 4]}
@@ -82,3 +84,12 @@ def test_a_client_that_asks_first_is_spared_the_upload(strict):
 def test_a_list_too_long_for_simdjson_to_count_is_refused(post, opening):
     items = b"1," * 17_000_000 + b"1"
     post("/v1/fit", b'{"x":%b%b%b,"y":[1]}' % (opening, items, b"]" * len(opening)), 413)
+
+
+@pytest.mark.parametrize(
+    ("body", "granted"), [(6, 30), (12, 100), (120, 600 + 192), (500, 2560)], ids=str
+)
+def test_a_large_reservation_allows_for_what_allocators_keep(body, granted):
+    reservation = Reservation(Settings(), "/v1/fit", 0, lambda _: True)
+    reservation.for_body(body * MIB)
+    assert reservation.granted == granted * MIB

@@ -58,6 +58,7 @@ _ANY_OTHER_ROUTE = Needs(AT_ONCE, 460)
 
 _BODY_BYTE, _TEXT_BYTE, _BINARY_BYTE, _CELL_BYTE, _ROW_READ = 5, 8, 3, 2, 80
 _GROUP, _PREDICTION, _REPLICATION, _LABEL, _TIME = 7000, 530, 200, 250, 150
+_KEPT = 192 * MIB
 _MOST_OBJECTS_BESIDE_ROWS = 100
 
 
@@ -160,8 +161,11 @@ class Reservation:
     def _reserve(self, step: int) -> None:
         """For a step that starts once the last one's memory is free again."""
         self._step = step
-        if (needed := self._needs.base + step) > self.granted:
-            _require_memory(needed, self.settings)
+        needed = self._needs.base + step
+        _require_memory(needed, self.settings)
+        if needed > SMALL // 2:  # allocators keep some of the large blocks that are freed
+            needed = min(needed + min(2 * needed // 3, _KEPT), self.settings.max_working_bytes)
+        if needed > self.granted:
             if not (self._ask and self._ask(needed)):
                 raise NeedsMore(needed)
             self.granted = needed
