@@ -144,12 +144,13 @@ def _newey_west(line: Line[float], dependence: Dependence) -> Vcov:
     level = _window_sums(line.level_contrast * line.residuals, lags + 1)
     slope = _window_sums(line.slope_contrast * line.residuals, lags + 1)
     band = band_of_scores(ONE, level, slope, quotient(n, float(df)) / (lags + 1))
-    message = (
-        "Neighbouring residuals have a correlation above 0.5, where Newey-West standard errors "
-        "tend to be too small. The covariance jackknife allows for more."
-    )
-    strong = [warning(WarningCode.STRONG_AUTOCORRELATION, message=message)]
-    warnings = strong if series.is_strong(line) else []
+    warnings = []
+    if series.is_strong(line):
+        message = (
+            "Neighbouring residuals have a correlation above 0.5, where Newey-West standard errors "
+            "tend to be too small. The covariance jackknife allows for more."
+        )
+        warnings.append(warning(WarningCode.STRONG_AUTOCORRELATION, message=message))
     return Vcov(Covariance.NEWEY_WEST, band, df, lags=lags, warnings=warnings)
 
 

@@ -119,10 +119,11 @@ def fit_deming(
         if found.slope == 0:
             detail = "x and y are uncorrelated, so their line has no direction. Send other data."
             raise Refusal(ErrorCode.UNCORRELATED, detail)
-        intercept_steps, slope_steps = _steps(line, variance_ratio / unit**2)
+        ratio = variance_ratio / unit**2  # the line has dates in microseconds
+        intercept_steps, slope_steps = _steps(line, ratio)
         found.intercept += intercept_steps.item(-1)
         found.slope += slope_steps.item(-1) * unit
-        if not _has_direction(line.estimate, variance_ratio / unit**2, options.confidence):
+        if not _has_direction(line.estimate, ratio, options.confidence):
             warnings.append(undefined(_NO_DIRECTION))
         else:
             errors = [_tukey(intercept_steps[:-1]), _tukey(slope_steps[:-1]) * unit]

@@ -190,6 +190,7 @@ class GroupLines:
         self._weightless = grouping.split(sample.weightless)
         self._residuals = np.full(len(labels), NAN) if options.per_row else None
         self._estimates: dict[int, Estimate[float]] = {}
+        """Those of the groups that have rows of weight 0, which are predicted from the line."""
 
         alone = np.ones(grouping.size, bool)
         eligible = (grouping.dropped.sizes == 0) & (self._weightless.sizes == 0)
@@ -204,7 +205,9 @@ class GroupLines:
         rows = self.sample.take(positions, self.grouping.dropped.of(group))
         line = checked_line(rows, self.options.intercept)
         if self._residuals is not None:
-            self._residuals[positions], self._estimates[group] = line.residuals, line.estimate
+            self._residuals[positions] = line.residuals
+            if self._weightless.sizes[group]:
+                self._estimates[group] = line.estimate
         return summarise(line, rows, self.sample, self.options)
 
     @quietly

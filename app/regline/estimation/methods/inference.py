@@ -132,7 +132,7 @@ def coefficient(
 
 
 def _intercept_error(model: Model, origin: float) -> tuple[float, float, float]:
-    """`Model.error_at` the origin, which floats give in a fifth of the time."""
+    """`Model.error_at` the origin, in floats where it can be, since every fit pays for it."""
     if model.second_band:
         std_errors, scales, dfs = model.error_at(np.array([origin]))
         return std_errors.item(), scales.item(), dfs.item()
