@@ -75,6 +75,7 @@ def designs(rng):
         "series of 100, faint drift under noise": series(100, 0.97, noise=10),
         "trend with two rows a year, ρ = 0.8": spaced(lambda: np.arange(100) // 2, 0.8),
         "30 rows at uneven x, ρ = 0.7": spaced(lambda: np.sort(rng.random(30)), 0.7),
+        "20 weekdays, ρ = 0.7": spaced(lambda: np.cumsum([3, 1, 1, 1, 1] * 4), 0.7),
         "one series on another, ρ = 0.8": on_series(0.8),
         "a curve, merely sorted by x": sorted_curve,
         "random walk of 100": series(100, 1),

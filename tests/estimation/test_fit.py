@@ -105,13 +105,14 @@ def test_the_algebra_of_least_squares(seed, n):
 
 
 @given(seeds, st.integers(-(2**40), 2**40), st.integers(-60, 60))
-def test_shift_scale_and_row_order_do_not_matter(seed, shift, power):
+def test_shift_scale_and_the_order_of_independent_rows_do_not_matter(seed, shift, power):
     rng = np.random.default_rng(seed)
     x, y = rng.permutation(500)[:20].astype(float), rng.normal(size=20)
     y += x / 100
     order, scale = rng.permutation(20), 2.0**power
-    before = fit(Sample(x, y)).coefficients.slope
-    after = fit(Sample((x + shift)[order], (y * scale)[order])).coefficients.slope
+    independent = Options(ordered=False)  # about one order in a hundred looks like a series
+    before = fit(Sample(x, y), independent).coefficients.slope
+    after = fit(Sample((x + shift)[order], (y * scale)[order]), independent).coefficients.slope
     assert after.estimate == close(before.estimate * scale, 1e-14)
     assert after.t == close(before.t, 1e-13)
 

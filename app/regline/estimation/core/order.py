@@ -4,19 +4,18 @@ Sorting independent rows also makes neighbours alike: by y always, and by x wher
 curved. So sorted rows need stronger evidence than rows that came as they were recorded.
 """
 
-import math
-
 import numpy as np
 
 from regline.estimation.core.arithmetic import Array, Flags, Q, quotient, sqrt
 from regline.estimation.core.line import Line
 from regline.estimation.core.scatter import position
-from regline.estimation.core.series import FEWEST_TESTED, autocorrelation
+from regline.estimation.core.series import FEWEST_TESTED, autocorrelation, z_score
 from regline.estimation.core.sums import ONE, STACK, Sums, dot, total
 
 _SORTED = 0.9
 """In a sorted column, 95% of the steps go one way and 5% at most the other."""
-_EVEN_SHARE, _EVEN_WITHIN = 0.9, 0.15
+_EVEN_SHARE, _EVEN_WITHIN = 2 / 3, 0.25
+"""A clock's steps are this even though it skips weekends, and those of sorted draws are not."""
 _AT_5_PERCENT, _AT_1_PERCENT = 1.645, 2.33
 _LONG_ENOUGH = 50
 """In fewer rows, curves take up so much of any drift that a test at 1% would mostly miss it."""
@@ -69,7 +68,7 @@ def _drifts_about_any_curve(line: Line[float]) -> bool:
 
 
 def _z(line: Line[Q], values: Array) -> Q:
-    return autocorrelation(line.regressor.sums, values) * math.sqrt(len(values))
+    return z_score(len(values), autocorrelation(line.regressor.sums, values))
 
 
 def _scores(line: Line[Q]) -> Array:

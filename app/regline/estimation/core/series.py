@@ -42,17 +42,17 @@ def _block_correlations(sums: Sums[Q], values: Array) -> Iterator[tuple[int, Q]]
         count //= 2
 
 
-def _z(count: int, rho: Q) -> Q:
-    # Residuals from a line have a lag-1 correlation of about -2/n where the errors have none.
+def z_score(count: int, rho: Q) -> Q:
+    """Residuals from a line have a lag-1 correlation of about -2/n where the errors have none."""
     return (rho + 2 / count) * math.sqrt(count)
 
 
 def show_no_correlation(line: Line[Array]) -> Flags:
     """The series of a stack that pass every test, and so keep their single rows."""
     (n, rho), *of_blocks = _block_correlations(STACK, line.scaled_residuals())
-    passed = _z(n, rho) <= _AT_FIRST if n >= FEWEST_TESTED else rho <= _STRONG
+    passed = z_score(n, rho) <= _AT_FIRST if n >= FEWEST_TESTED else rho <= _STRONG
     for count, rho in of_blocks:
-        passed &= _z(count, rho) <= _AT_ANY_LENGTH
+        passed &= z_score(count, rho) <= _AT_ANY_LENGTH
     return passed
 
 
@@ -60,7 +60,7 @@ def _stretch_count(correlations: list[tuple[int, float]]) -> int:
     """How many stretches to cut, or 0 where neighbours are uncorrelated."""
     stretches, critical = 0, _AT_FIRST
     for count, rho in correlations:
-        z = _z(count, rho)
+        z = z_score(count, rho)
         # Slow drift under noise shows only in long blocks, so a strong sign counts at any length.
         if count >= FEWEST_TESTED and z > min(critical, _AT_ANY_LENGTH):
             uncorrelated = min(count // 2, _MOST_BLOCKS)
