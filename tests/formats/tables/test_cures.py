@@ -29,6 +29,8 @@ def table(middle="", end="", start=""):
         (table("Subtotal,7,43\n", "Subtotal,20,94\nGrand Total,27,137\n"), "2-4,6-8"),
         (table("East total,7,43\n", "West total,20,94\n"), "2-4,6-8"),
         (table(",7,43\n", ",20,94\n,27,137\n"), "2-4,6-8"),
+        (table("Q1,7,43\n", "Q2,20,94\n"), "2-4,6-8"),
+        (table(",7,43\n", ",20,94\n"), "2-4,6-8"),
         (table(end="Yhteensä,27,137\n"), "2-7"),
         (table(end=",27,137\n,4.5,22.8\n"), "2-7"),
         (table(end="Mean,4.5,22.8\nSD,2.7,10.3\nn,6,6\n"), "2-7"),
@@ -50,6 +52,16 @@ def test_where_the_first_marked_rows_are_subtotals_all_are(monkeypatch, label):
     text = "name,x,y\n" + f"{ABOVE}{BELOW}{label},27,137\n" * 9 + ABOVE
     text += f"{label},7,43\n{label},250,1276\n"
     assert pairs(follow(text, refused(text, XY).cures[0], XY)) == GOOD * 9 + GOOD[:3]
+
+
+def test_subtotals_of_subtotals_are_known_by_their_numbers_alone():
+    half = f"{ABOVE}Q,7,43\n{BELOW}Q,20,94\nH,27,137\n"
+    text = f"name,x,y\n{half}{half}Year,54,274\n"
+    assert pairs(follow(text, refused(text, XY).cures[0], XY)) == GOOD * 2
+
+
+def test_to_keep_the_totals_is_never_the_only_cure():
+    assert refused("name,x,y\n" + f"{ABOVE}Q,7,43\n" * 400, XY).cures == []
 
 
 def test_a_cure_keeps_what_the_request_left_out():

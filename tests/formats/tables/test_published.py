@@ -35,6 +35,7 @@ def test_a_published_layout_needs_no_option(text):
         ("x,y\n1,5\n2,-99.990\n4,8\n", "missing_values", "-99.99", [5, np.nan, 8]),
         ("x,y\n1,5\n2,-9999\n4,8\n", "missing_values", "none", [5, -9999, 8]),
         ("x,y\n20251231,5\n20260101,7\n", "date_format", "none", [5, 7]),
+        ("x,y\n991230,5\n991231,7\n000103,8\n", "date_format", "%y%m%d", [5, 7, 8]),
         ("x,y\n2000/01,5\n2001/02,7\n", "date_format", "%Y/%y", [5, 7]),
         ("x,y\n23:50,5\n23:55,7\n00:05,8\n", "date_format", "%H:%M", [5, 7, 8]),
         ("2023,2024\n1,5\n2,7\n", "header", "1", [5, 7]),
@@ -174,6 +175,23 @@ def test_a_total_is_known_though_its_cells_were_rounded():
 )
 def test_chance_sums_and_high_scores_are_data(rows):
     assert len(read(rows.replace(" ", "\n")).x) == len(rows.split())
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "5,11 10,20 15,31 20,39 30,61 50,100",
+        "5,0.103 10,0.198 15,0.302 20,0.399 50,1.003",
+        "9,10 2,30 11,40 4,21 7,35 3,18",
+    ],
+    ids=["doses that add up twice", "standards that add up", "one short run"],
+)
+def test_sums_that_chance_or_proportion_explains_are_data(rows):
+    assert len(read(rows.replace(" ", "\n")).x) == len(rows.split())
+
+
+def test_a_total_under_a_few_sorted_rows_is_known_by_their_scatter():
+    assert refused("2,30\n3,41\n5,72\n7,95\n17,238\n").line == 5
 
 
 def test_99_among_small_numbers_is_a_code():

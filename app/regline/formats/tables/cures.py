@@ -55,7 +55,8 @@ def _of_rows(text: Text, fault: Fault, faults: list[Fault]) -> list[Cure]:
     if len(sure) > len(lines) / 2:  # it is not the rows that are wrong
         cures = []
     if fault.may_be_data and fault.rows[0] not in sure:
-        return cures + _without(text, sure, f"Keep {_named(lines[np.setdiff1d(rows, sure)])}")
+        keep = _without(text, sure, f"Keep {_named(lines[np.setdiff1d(rows, sure)])}")
+        return cures + keep if cures else []  # alone, it would pass for the likeliest reading
     # A cell with a digit in it is likelier a slip than a marker.
     slip = any(re.search(r"\d[^|]*$", cure.query["missing_values"]) for cure in fault.cures)
     return [*cures, *fault.cures] if slip else [*fault.cures, *cures]

@@ -54,7 +54,7 @@ _DIGITS = {
     rf"{_YEAR}(?:00[1-9]|0[1-9]\d|[12]\d\d|3[0-6]\d)": ("%Y%j", 6),
     rf"(?:{_DD}|[1-9]){_MM}{_YEAR}": ("%d%m%Y", 3),
     rf"(?:{_MM}|[1-9]){_DD}{_YEAR}": ("%m%d%Y", 3),
-    rf"\d\d{_MM}{_DD}": ("%y%m%d", 8),
+    rf"\d\d{_MM}{_DD}": ("%y%m%d", 3),
 }
 _ANY_DIGITS = re.compile("|".join(_DIGITS))
 _WORDS = {"d": "day", "m": "month", "b": "month", "Y": "year", "y": "year", "j": "day of the year"}

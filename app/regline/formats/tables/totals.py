@@ -1,12 +1,13 @@
 """A row that sums up others must never become a data point. Its label or its numbers show it."""
 
 import re
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
-from regline.estimation.core.arithmetic import Array
+from regline.estimation.core.arithmetic import Array, Flags, Q
 from regline.formats.tables import looks
 from regline.formats.tables.column import MISSING, Fault
 from regline.formats.tables.layout import Layout
@@ -26,7 +27,10 @@ _STATISTIC = re.compile(
     re.IGNORECASE,
 )
 _NAME_OR_STATISTIC = re.compile(r"(?:min|max|all|n|s\.?d|s\.?e|sem|cv|var|range)\W*", re.IGNORECASE)
+_SUMS_UP = "its numbers sum up other rows"
 _LAST_ROWS, _MOST_KNOWN, _MOST_SUMMED = 12, 1000, 200_000
+_LONGEST_RUN, _TOTALS_BACK = 5000, 20
+_NEAR, _UNLIKELY = 0.05, 0.15
 
 
 def _fault(rows: list[int], sign: str) -> list[Fault]:
@@ -104,26 +108,65 @@ def _addends(value: float, others: Array, marked: bool) -> int:
     return int(np.count_nonzero(others)) if gap <= max(slack, 1e-9 * abs(value)) else 0
 
 
+def _is_explained(y_value: float, x: Array, y: Array) -> bool:
+    """Whether y is so nearly in proportion to x that a row with the sum of x would often come
+    this near the sum of y."""
+    gap = abs(y_value - y.sum()) + _last_digit(y[:10]) / 2
+    return bool(gap > _UNLIKELY * np.linalg.norm(y - x * y.sum() / x.sum()))
+
+
 def _sums_up(values: list[float], others: list[Array], marked: bool) -> bool:
     """A row is a total if it is the sum of more rows than chance explains.
 
     That takes fewer where both columns agree, or where the row is marked by its label or by the
-    lack of one. It takes more in a calibration series, whose y follows a rising x so closely
-    that the one sum explains the other.
+    lack of one. It takes more in a calibration series, where the one sum explains the other.
     """
     counts = [_addends(*each, marked) for each in zip(values, others, strict=True)]
     if len(counts) > 1 and min(counts):
         x, y = others
-        scatter = np.std(y - x * y.sum() / x.sum())
-        series = (np.diff(x) >= 0).all() and scatter < min(
-            30 * _last_digit(y[:10]), abs(y).mean() / 8
-        )
+        series = (np.diff(x) >= 0).all() and _is_explained(values[1], x, y)
         return min(counts) > (1 if marked else 6 if series else 3)
     fewest, times = (4, 1) if marked else (8, 2.5)
     return any(
         count >= fewest and abs(value) > times * abs(column).max()
         for count, value, column in zip(counts, values, others, strict=True)
     )
+
+
+def _is_near(value: Q, total: Q) -> bool | Flags:
+    return abs(value - total) < _NEAR * abs(value)
+
+
+def _may_have_subtotals(x: Array, y: Array) -> bool:
+    """A quick test that most tables fail: an early row is near the sum of all above it."""
+    start = np.array([x[:_LONGEST_RUN], y[:_LONGEST_RUN]])
+    near = _is_near(start[:, 2:], np.nancumsum(start, axis=1)[:, 1:-1])
+    return bool(np.all(near, axis=0).any())
+
+
+def _subtotals(x: Array, y: Array) -> list[int]:
+    """The rows whose x and y both sum up the data since an earlier such row, whatever their label.
+
+    One such row may be chance, and so may several in a calibration series.
+    """
+    x, y = np.nan_to_num(x), np.nan_to_num(y)  # copies, in which totals count for nothing
+    totals: list[int] = []
+    x_sum, y_sum, explained = 0.0, 0.0, True
+    starts = deque([(0, x_sum, y_sum)], _TOTALS_BACK)
+    for row in range(len(x)):
+        a, b = x.item(row), y.item(row)
+        for start, x_before, y_before in starts:
+            near = _is_near(a, x_sum - x_before) and _is_near(b, y_sum - y_before)
+            if near and _sums_up([a, b], above := [x[start:row], y[start:row]], marked=True):
+                explained = explained and _is_explained(b, *above)
+                totals.append(row)
+                starts.append((row + 1, x_sum, y_sum))
+                x[row] = y[row] = 0
+                break
+        x_sum, y_sum = x_sum + x.item(row), y_sum + y.item(row)
+        if row > starts[-1][0] + _LONGEST_RUN:
+            break
+    return totals if len(totals) > 1 and not explained else []
 
 
 def _unlabelled(labels: list[pl.Series], count: int) -> set[int]:
@@ -140,7 +183,7 @@ def _by_sums(columns: list[Array], known: set[int], tested: set[int], marked: se
     totals: list[int] = []
     for row in sorted(known | tested, key=lambda row: row or len(data[0])):
         values = [float(each[row]) for each in columns]
-        above = [slice(total + 1, row) for total in [-1, *totals[-20:]]]
+        above = [slice(total + 1, row) for total in [-1, *totals[-_TOTALS_BACK:]]]
         spans = above if row else [slice(1, None)]
         sums = (_sums_up(values, [each[span] for each in data], row in marked) for span in spans)
         if row in known or any(sums):
@@ -190,9 +233,11 @@ def find(table: Layout, labels: dict[int, pl.Series], columns: list[Array]) -> l
         return faults
     for position, each in labels.items():
         faults += _labelled(_statistics(each, position, columns[-1]), each)
-    known = {row for fault in faults for row in fault.rows.tolist()}
     with np.errstate(all="ignore"):
+        if len(columns) == 2 and _may_have_subtotals(*columns):
+            faults += _fault(_subtotals(*columns), _SUMS_UP)
+        known = {row for fault in faults for row in fault.rows.tolist()}
         if known or hinted or any(map(_has_a_sum_at_an_end, columns)):
             rows = _summing(columns, known, hinted, _unlabelled(list(labels.values()), count))
-            faults += _fault(list(rows), "its numbers sum up other rows")
+            faults += _fault(list(rows), _SUMS_UP)
     return faults
