@@ -113,6 +113,8 @@ def errors(rng, n):
     yield "walk under noise", drift(1) + 2 * drift(0), {}
     yield "cycle on an AR(1) of 0.5", cycle + drift(0.5), {"period": 12}
     yield "walk whose steps correlate at 0.5", drift(0.5).cumsum(axis=1), {}
+    yield "growth rate that is a walk", drift(1).cumsum(axis=1), {}
+    yield "the same, faint beside a walk", 0.2 * drift(1).cumsum(axis=1) + drift(1), {}
 
 
 def held(port, y, n, options):

@@ -125,8 +125,8 @@ def test_the_excess_is_the_largest_variance_ratio_so_far_and_never_narrows(varia
     times, y = np.arange(-127.0, 1), np.random.default_rng(0).normal(size=128).cumsum()
     table = np.array([np.ones(128), times, y])
     walk = carryover._fit(np.diff(times, prepend=-np.inf), table, np.array([WALK]), np.zeros(1))
-    lags, excess = carryover._excess(times, table, walk._replace(variance=np.array([variance])))
     bridge = y - times * np.diff(y).mean()
+    lags, excess = carryover._excess(times, bridge, walk._replace(variance=np.array([variance])))
     ratios = [
         np.mean((bridge[k:] - bridge[:-k]) ** 2) / (variance * k * (1 - k / 128))
         for k in (1, 2, 4, 8, 16, 32)

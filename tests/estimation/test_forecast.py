@@ -4,6 +4,7 @@ import pytest
 from regline.estimation import Labels, Refusal, Sample, forecast
 from regline.estimation.axis import Transform
 from regline.estimation.core.carryover import Carryover
+from regline.estimation.forecasting.drift import slope_variance
 
 X = np.arange(60.0)
 STEPS, NOISE = np.random.default_rng(3).normal(size=(2, 60))
@@ -262,6 +263,22 @@ def test_the_intervals_hold_at_uneven_times(walk, noise):
     assert rates.min() > 0.91
     assert rates[0] < 0.98
     assert np.mean([series.slope.ci_lower < 0.3 < series.slope.ci_upper for series in found]) > 0.89
+
+
+@pytest.mark.parametrize(("n", "noise"), [(30, 0), (200, 0), (200, 5)])
+def test_the_intervals_hold_far_ahead_where_the_growth_rate_drifts(n, noise):
+    rng, at = np.random.default_rng(0), [n + n // 4, 3 * n]
+    changes, errors = rng.normal(size=(2, 200, 3 * n + 1))
+    y = changes.cumsum(axis=1).cumsum(axis=1) + noise * errors
+    bands = np.array([band(one(np.arange(n), each[:n], at=at)) for each in y])
+    near, far = np.mean((bands[:, 1] < y[:, at]) & (y[:, at] < bands[:, 2]), axis=0)
+    assert near > 0.93
+    assert 0.88 < far < 0.98
+
+
+def test_a_random_walk_is_seldom_taken_for_drifting_growth():
+    walks = np.random.default_rng(0).normal(size=(300, 50)).cumsum(axis=1)
+    assert np.mean([slope_variance(np.arange(50.0), y) > 0 for y in walks]) < 0.06
 
 
 def test_readings_too_close_to_weigh_apart_are_one_instant():

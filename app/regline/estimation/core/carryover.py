@@ -35,7 +35,7 @@ class Gls(NamedTuple):
     log_likelihood: Array
 
 
-def _gls(products: Array, log_determinant: Array, n: int) -> Gls:
+def gls(products: Array, log_determinant: Array, n: int) -> Gls:
     """From table·V⁻¹·tableᵀ and ln |V|, where σ²·V is the covariance of the errors."""
     xx, xy, yy = products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1]
     inverse = np.linalg.inv(xx)
@@ -47,7 +47,7 @@ def _gls(products: Array, log_determinant: Array, n: int) -> Gls:
     return Gls(coefficients, variance[:, None, None] * inverse, variance, -deviance / 2)
 
 
-def _normalised(log_weights: Array) -> Array:
+def normalised(log_weights: Array) -> Array:
     weights: Array = np.exp(log_weights - log_weights.max())
     weights /= weights.sum()
     return weights
@@ -107,7 +107,7 @@ def _fit(gaps: Array, table: Array, memory: Array, noise: Array) -> Candidates:
     )
     pivots, solved = pivots.reshape(diagonal.shape), solved.T.reshape(differences.shape)
     products = differences.transpose(1, 0, 2) @ solved.transpose(1, 2, 0)
-    fit = _gls(products, np.log(pivots).sum(axis=1), len(gaps))
+    fit = gls(products, np.log(pivots).sum(axis=1), len(gaps))
     return Candidates(
         memory,
         noise,
@@ -148,7 +148,7 @@ def _fit_grid(gaps: Array, table: Array, memory: _Range, noise: _Range, prior: f
     memories, noises = (values.ravel() for values in np.meshgrid(memory.grid(), noise.grid()))
     batches = blocks(len(noises), max(1, _CACHED_READINGS // len(gaps)))
     fits = _joined([_fit(gaps, table, memories[each], noises[each]) for each in batches])
-    weights = _normalised(fits.log_weight)
+    weights = normalised(fits.log_weight)
     best, cell = weights.argmax(), max(memory.log_width(), noise.log_width()) / _CELLS
     if np.sort(weights)[-2:].sum() > _DOMINANT and cell > _FINE_ENOUGH:
         near_memory, near_noise = memory.around(memories[best]), noise.around(noises[best])
@@ -172,7 +172,7 @@ def _candidates(times: Array, table: Array) -> Candidates:
         (_Range(NO_MEMORY, NO_MEMORY), no_noise, 0.1),
     ]
     fits = _joined([_fit_grid(gaps, table, *family) for family in families])
-    return fits.take(np.flatnonzero(_normalised(fits.log_weight) > _NEGLIGIBLE))
+    return fits.take(np.flatnonzero(normalised(fits.log_weight) > _NEGLIGIBLE))
 
 
 def _recent_growth(squares: Array) -> float:
@@ -182,12 +182,12 @@ def _recent_growth(squares: Array) -> float:
     return ratio if ratio > 1 + 2 * math.sqrt(2 / len(recent)) else 1.0
 
 
-def _excess(times: Array, table: Array, best: Candidates) -> tuple[Array, Array]:
+def _excess(times: Array, residuals: Array, best: Candidates) -> tuple[Array, Array]:
     """Some lengths of time, and by what factor changes over them outgrow the best candidate's.
 
     This shows what no candidate allows for, such as steps that follow the last step's direction.
     """
-    residuals, span = table[-1] - best.coefficients[0] @ table[:-1], times[-1] - times[0]
+    span = times[-1] - times[0]
     lengths, ratios = [], []
     for lag in sorted({round(max(2, len(times) / 4) ** (k / 5)) for k in range(6)}):
         gaps, changes = times[lag:] - times[:-lag], residuals[lag:] - residuals[:-lag]
@@ -210,9 +210,10 @@ class Carryover:
 
     def __init__(self, times: Array, table: Array) -> None:
         self.fits = _candidates(times, table)
-        self.weights = _normalised(self.fits.log_weight)
+        self.weights = normalised(self.fits.log_weight)
         best = self.fits.take(self.weights.argmax(axis=0, keepdims=True))
-        self.lengths, self.excess = _excess(times, table, best)
+        self.residuals: Array = table[-1] - best.coefficients[0] @ table[:-1]
+        self.lengths, self.excess = _excess(times, self.residuals, best)
 
     def slope(self) -> tuple[float, float]:
         """The coefficient of time, and its standard error."""
@@ -258,6 +259,6 @@ def ar1_covariance(table: Array, rho: float) -> Array:
     (changes, mixed), (_, levels) = (parts @ parts.T).reshape(2, size, 2, size).swapaxes(1, 2)
     first = (1 - rhos**2) * np.outer(table[:, 0], table[:, 0])
     products = first + changes + (1 - rhos) * (mixed + mixed.T) + (1 - rhos) ** 2 * levels
-    fits = _gls(products, -np.log1p(-(rhos.ravel() ** 2)), n)
+    fits = gls(products, -np.log1p(-(rhos.ravel() ** 2)), n)
     errors = fits.covariance + fits.coefficients[:, :, None] * fits.coefficients[:, None]
-    return np.tensordot(_normalised(fits.log_likelihood + np.log(priors)), errors, axes=1)
+    return np.tensordot(normalised(fits.log_likelihood + np.log(priors)), errors, axes=1)

@@ -9,6 +9,7 @@ from regline.estimation.core.carryover import Carryover
 from regline.estimation.core.line import Line
 from regline.estimation.core.student import critical_t
 from regline.estimation.errors import ErrorCode, Refusal, invalid
+from regline.estimation.forecasting.drift import slope_variance
 
 HARMONICS = 3
 MIN_READINGS = 4
@@ -104,10 +105,12 @@ class Outlook:
         if len(times) < MIN_READINGS + len(self.waves):
             raise too_short(MIN_READINGS + len(self.waves))
         self.critical = critical_t(len(times) - 2.0 - len(self.waves), confidence)
+        self.drift = 0.0
         self.errors = None
         """None where the readings are on the line, which leaves nothing to size an interval."""
         if not line.estimate.perfect and abs(residuals).max() > line.estimate.rounding:
             self.errors = Carryover(times, np.vstack([self._regressors(times, True), residuals]))
+            self.drift = slope_variance(times, self.errors.residuals)
 
     def _regressors(self, times: Array, cycle: bool) -> Array:
         regressors = np.zeros((2 + len(self.waves), len(times)))
@@ -133,7 +136,9 @@ class Outlook:
         departure, std_error = found = np.empty((2, len(times)))
         for part in blocks(len(times), _AT_A_TIME):
             found[:, part] = self.errors.predict(times[part], self._regressors(times[part], cycle))
-        margin = self.critical * np.sqrt(std_error**2 + self.tied_variance)
+        # A slope that drifts has already left its average over the span, and goes on drifting.
+        of_drift = self.drift * times**2 * (self.span / self.step + times) / 3
+        margin = self.critical * np.sqrt(std_error**2 + of_drift + self.tied_variance)
         return self.line_level + (trend + departure), margin
 
     def reaches(self, targets: Array) -> Array:
