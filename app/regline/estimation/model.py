@@ -1,7 +1,7 @@
 """The fitted line as users store it. Its fields are a promise: a change needs a new version."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -81,39 +81,16 @@ class Model(Record):
     def from_dict(cls, value: object) -> "Model":
         """Open a stored model of any version, or refuse one that no fit gives."""
         stored = Stored(value, "model")
-        if not 1 <= (version := stored.whole("version")) <= VERSION:
+        version = stored.field("version", int)
+        if version not in range(1, VERSION + 1):
             raise stored.refusal("version", f"is not 1 to {VERSION}, which this release reads")
         # An older version lacks the later fields, and null says what it meant.
         for since, names in ADDED_IN_VERSION.items():
-            for name in names if since > version else ():
+            for name in names if version in range(since) else ():
                 if stored.fields.setdefault(name, None) is not None:
                     raise stored.refusal(name)
-        model = cls(
-            version=VERSION,
-            pivot=stored.number("pivot"),
-            pivot_low=stored.number("pivot_low"),
-            level=stored.number("level"),
-            level_low=stored.number("level_low"),
-            slope=stored.number("slope"),
-            slope_low=stored.number("slope_low"),
-            waist=stored.maybe("waist"),
-            waist_std_error=stored.maybe("waist_std_error"),
-            slope_std_error=stored.maybe("slope_std_error"),
-            ser=stored.maybe("ser"),
-            df=stored.whole("df"),
-            confidence=stored.number("confidence"),
-            weighted=stored.flag("weighted"),
-            x_min=stored.maybe("x_min"),
-            x_max=stored.maybe("x_max"),
-            adjustment=_adjustment(stored.part("adjustment")),
-            time_unit=stored.choice("time_unit", TimeUnit),
-            x_transform=stored.choice("x_transform", Transform),
-            y_transform=stored.choice("y_transform", Transform),
-            variance_power=None if math.isnan(power := stored.maybe("variance_power")) else power,
-            scatter=_scatter(stored.part("scatter")),
-            second_band=_second_band(stored.part("second_band")),
-        )
-        stored.require_no_more()
+        stored.fields["version"] = VERSION
+        model = stored.record(cls)
         if impossible := _impossible_fields(model):
             raise stored.refusal(impossible[0])
         return model
@@ -171,33 +148,6 @@ def gap(line: Model | Estimate[float], x: Array, y: Array, x_low: Array | float 
 def height(line: Model | Estimate[float], x: Array, x_low: Array | float = 0.0) -> Array:
     """ŷ, likewise."""
     return 0.0 - gap(line, x, np.zeros(1), x_low)
-
-
-def _adjustment(stored: Stored | None) -> Adjustment | None:
-    if stored is None:
-        return None
-    centre, unit = stored.maybe("centre"), stored.maybe("unit")
-    adjustment = Adjustment(centre, unit, stored.numbers("mean", 3), stored.numbers("variance", 5))
-    stored.require_no_more()
-    return adjustment
-
-
-def _scatter(stored: Stored | None) -> Scatter | None:
-    if stored is None:
-        return None
-    scatter = Scatter(
-        stored.numbers("std", 3), stored.number("floor"), stored.numbers("leverage", 5)
-    )
-    stored.require_no_more()
-    return scatter
-
-
-def _second_band(stored: Stored | None) -> SecondBand | None:
-    if stored is None:
-        return None
-    second = SecondBand(*(stored.number(field.name) for field in fields(SecondBand)))
-    stored.require_no_more()
-    return second
 
 
 def _is_sound(adjustment: Adjustment) -> bool:

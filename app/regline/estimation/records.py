@@ -4,7 +4,7 @@ import math
 from dataclasses import Field, dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, ClassVar, Protocol, Self, TypeAlias
+from typing import Annotated, ClassVar, NewType, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -31,6 +31,8 @@ Time: TypeAlias = Annotated[datetime | None, InJson(str | None)]
 NumberList: TypeAlias = Annotated[Array, InJson(list[float])]
 MaybeList: TypeAlias = Annotated[Array, InJson(list[float | None])]
 FlagList: TypeAlias = Annotated[Flags, InJson(list[bool])]
+Length = NewType("Length", int)
+"""Marks how many numbers a list of a stored record has."""
 
 
 class Record:

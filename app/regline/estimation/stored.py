@@ -1,17 +1,19 @@
-"""Reading the fields of a stored object, as JSON or a database gives them back."""
+"""Reading a record back, as JSON or a database gives it, by the types of its own fields."""
 
 import math
 from collections.abc import Mapping
-from typing import TypeVar
+from contextlib import suppress
+from types import UnionType
+from typing import TypeVar, get_args
 
 from regline.estimation.errors import ErrorCode, Refusal
-from regline.estimation.records import Choice
+from regline.estimation.records import Choice, Length, Maybe, Record
 
-_Choice = TypeVar("_Choice", bound=Choice)
+_Record = TypeVar("_Record", bound=Record)
 
 
 class Stored:
-    """An object in a model. Each field is taken once, and is refused if it is not of its type."""
+    """An object in a model. It must hold every field of its record, and no other."""
 
     def __init__(self, value: object, *place: str) -> None:
         self._place = place
@@ -23,53 +25,42 @@ class Stored:
         detail = f"The model's {name[:40]} {cause}. Store and send the model whole and unchanged."
         return Refusal(ErrorCode.INVALID_REQUEST, detail, (*self._place, name))
 
-    def _take(self, name: str) -> object:
+    def record(self, kind: type[_Record]) -> _Record:
+        known = kind.__dataclass_fields__
+        values = {name: self.field(name, field.type) for name, field in known.items()}
+        for name in self.fields:
+            if name not in known:
+                raise self.refusal(str(name), "is no field of this format")
+        return kind(**values)
+
+    def field(self, name: str, kind: object) -> object:
         if name not in self.fields:
             raise self.refusal(name, "is missing, though it may be null")
-        return self.fields.pop(name)
+        return self._as(kind, name, self.fields[name])
 
-    def _as_number(self, name: str, value: object) -> float:
-        if value is None:
+    def _as(self, kind: object, name: str, value: object) -> object:
+        match value:
+            case bool():
+                if kind is bool:
+                    return value
+            case float() | int() if abs(value) <= 1e308:
+                if kind is float or kind is Maybe:
+                    return float(value)
+                if kind is int and value == int(value):  # some stores write 2 as 2.0
+                    return int(value)
+            case str() if isinstance(kind, type) and issubclass(kind, Choice):
+                with suppress(ValueError):
+                    return kind(value)
+            case list() if Length(len(value)) in get_args(kind):
+                return [self._as(Maybe, name, item) for item in value]
+        if kind is Maybe and _is_null(value):
             return math.nan
-        if isinstance(value, bool) or not isinstance(value, int | float) or abs(value) > 1e308:
-            raise self.refusal(name)
-        return float(value)
+        if isinstance(kind, UnionType):  # a type, or None
+            return None if _is_null(value) else self._as(get_args(kind)[0], name, value)
+        if isinstance(kind, type) and issubclass(kind, Record):
+            return Stored(value, *self._place, name).record(kind)
+        raise self.refusal(name)
 
-    def maybe(self, name: str) -> float:
-        """A number, with NaN for null."""
-        return self._as_number(name, self._take(name))
 
-    def number(self, name: str) -> float:
-        if math.isnan(value := self.maybe(name)):
-            raise self.refusal(name)
-        return value
-
-    def whole(self, name: str) -> int:
-        """Some stores write 2 as 2.0."""
-        if not (value := self.number(name)).is_integer():
-            raise self.refusal(name)
-        return int(value)
-
-    def numbers(self, name: str, length: int) -> list[float]:
-        if not isinstance(values := self._take(name), list) or len(values) != length:
-            raise self.refusal(name)
-        return [self._as_number(name, value) for value in values]
-
-    def flag(self, name: str) -> bool:
-        if not isinstance(value := self._take(name), bool):
-            raise self.refusal(name)
-        return value
-
-    def choice(self, name: str, kind: type[_Choice]) -> _Choice | None:
-        try:
-            return None if (value := self._take(name)) is None else kind(str(value))
-        except ValueError:
-            raise self.refusal(name) from None
-
-    def part(self, name: str) -> "Stored | None":
-        value = self._take(name)
-        return None if value is None else Stored(value, *self._place, name)
-
-    def require_no_more(self) -> None:
-        for name in self.fields:
-            raise self.refusal(str(name), "is no field of this format")
+def _is_null(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))

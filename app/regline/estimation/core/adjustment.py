@@ -14,14 +14,14 @@ the constant first. N is symmetric, and is held as its three entries: level, cro
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
 from regline.estimation.core.arithmetic import NAN, Array, Q, hypot, maximum, quotient, sqrt
 from regline.estimation.core.ols import Estimate, Regressor
 from regline.estimation.core.sums import ONE, Sums
-from regline.estimation.records import Maybe, Record
+from regline.estimation.records import Length, Maybe, Record
 
 _BEYOND_DOUBLES = 1e11
 
@@ -36,9 +36,9 @@ class Adjustment(Record):
     """The d that the polynomials are expanded about."""
     unit: Maybe
     """The root mean square of d in the fit."""
-    mean: list[Maybe]
+    mean: Annotated[list[Maybe], Length(3)]
     """The 3 coefficients of a quadratic, the constant first: the mean of the variance estimate."""
-    variance: list[Maybe]
+    variance: Annotated[list[Maybe], Length(5)]
     """The 5 coefficients of a quartic: half the variance of the variance estimate."""
 
     def at(self, dx: Q) -> tuple[Q, Q]:

@@ -5,13 +5,14 @@ After Altman (1993): a quadratic is fitted to the sizes of the residuals.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from regline.estimation.core.arithmetic import Array, Q, blocks, sqrt
 from regline.estimation.core.line import Line
-from regline.estimation.records import Record
+from regline.estimation.records import Length, Record
 
 FEWEST_ROWS = 10
 _EVIDENT = 3.2
@@ -29,11 +30,11 @@ class Scatter(Record):
     in u, which runs from -1 at `x_min` to 1 at `x_max`. Beyond those, the standard deviation
     follows its tangent if that rises, and otherwise stays as it is."""
 
-    std: list[float]
+    std: Annotated[list[float], Length(3)]
     """The 3 coefficients of a quadratic, the constant first."""
     floor: float
     """The least standard deviation."""
-    leverage: list[float]
+    leverage: Annotated[list[float], Length(5)]
     """The 5 coefficients of a quartic: 1 over the degrees of freedom of `std`,
     which are at least 3."""
 
