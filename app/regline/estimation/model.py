@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit, Transform
-from regline.estimation.core.adjustment import Adjustment, slope_distribution
+from regline.estimation.core.adjustment import Adjustment
 from regline.estimation.core.arithmetic import NAN, Array, Q, exact_gap, two_sum
 from regline.estimation.core.band import Band, resolution, std_error_at
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.scatter import Scatter
-from regline.estimation.core.widening import SecondBand, margin_95
+from regline.estimation.core.student import Uncertainty
+from regline.estimation.core.widening import SecondBand
 from regline.estimation.inputs import LARGEST
 from regline.estimation.records import Maybe, Record
 from regline.estimation.sample import MAX_VARIANCE_POWER
@@ -110,30 +111,43 @@ class Model(Record):
     def offset(self, x: Q) -> Q:
         return (x - self.pivot) - self.pivot_low
 
-    def slope_error(self) -> tuple[float, float, float]:
-        """The slope's standard error, its scale a, and the degrees of freedom of its t."""
-        own = self.slope_std_error, 1.0, float(self.df)
+    def of_slope(self) -> Uncertainty[float]:
+        scale, df = self.adjustment.of_slope() if self.adjustment else (1.0, float(self.df))
+        own = Uncertainty(self.slope_std_error, scale, df)
+        if self.second_band is None:
+            return own
+        return max(own, self.second_band.of_slope(), key=Uncertainty.margin)
+
+    def of_line(self, dx: Array) -> Uncertainty[Array]:
+        """The uncertainty of ŷ at distances from the pivot."""
+        std_error = std_error_at(self.band, dx)
+        std_error[std_error < resolution(self.band)] = NAN
+        own = Uncertainty(std_error, np.ones(1), np.full(1, float(self.df)))
         if self.adjustment:
-            own = own[0], *slope_distribution(self.adjustment.mean, self.adjustment.variance)
+            own.scale, own.df = self.adjustment.at(dx)
         if (second := self.second_band) is None:
             return own
-        return max(own, (second.slope_std_error, 1.0, second.df), key=lambda each: margin_95(*each))
-
-    def error_at(self, dx: Array) -> tuple[Array, Array, Array]:
-        """Those of the line at distances from the pivot."""
-        std_error, scale, df = std_error_at(self.band, dx), np.ones(1), np.full(1, float(self.df))
-        std_error[std_error < resolution(self.band)] = NAN
-        if self.adjustment:
-            scale, df = self.adjustment.at(dx)
-        if (second := self.second_band) is None:
-            return std_error, scale, df
-        other = std_error_at(second.band, dx), np.ones(1), np.full(1, second.df)
-        own_is_wider = margin_95(std_error, scale, df) >= margin_95(*other)
-        return (
-            np.where(own_is_wider, std_error, other[0]),
-            np.where(own_is_wider, scale, 1.0),
-            np.where(own_is_wider, df, second.df),
+        other = Uncertainty(std_error_at(second.band, dx), np.ones(1), np.full(1, second.df))
+        own_is_wider = own.margin() >= other.margin()
+        return Uncertainty(
+            np.where(own_is_wider, own.std_error, other.std_error),
+            np.where(own_is_wider, own.scale, other.scale),
+            np.where(own_is_wider, own.df, other.df),
         )
+
+    def of_intercept(self) -> Uncertainty[float]:
+        """`of_line` at x = 0, in floats where it can be, since every fit pays for it."""
+        band, origin = self.band, self.offset(0.0)
+        if self.second_band:
+            found = self.of_line(np.array([origin]))
+            return Uncertainty(found.std_error.item(), found.scale.item(), found.df.item())
+        std_error = std_error_at(band, origin)
+        resolved = std_error >= resolution(band)
+        if not self.adjustment:
+            return Uncertainty(std_error if resolved else NAN, 1.0, float(self.df))
+        if not resolved:
+            return Uncertainty(NAN, NAN, NAN)
+        return Uncertainty(std_error, *self.adjustment.at(origin))
 
 
 def gap(line: Model | Estimate[float], x: Array, y: Array, x_low: Array | float = 0.0) -> Array:
@@ -151,7 +165,7 @@ def height(line: Model | Estimate[float], x: Array, x_low: Array | float = 0.0) 
 
 
 def _is_sound(adjustment: Adjustment) -> bool:
-    scale, df = slope_distribution(adjustment.mean, adjustment.variance)
+    scale, df = adjustment.of_slope()
     finite = all(map(math.isfinite, [adjustment.centre, *adjustment.mean, *adjustment.variance]))
     return finite and adjustment.unit > 0 and scale > 0.99 and df < math.inf
 

@@ -12,7 +12,7 @@ from regline.estimation.core.adjustment import slope_distribution
 from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, quietly
 from regline.estimation.core.band import std_error_at
 from regline.estimation.core.covariance import Covariance
-from regline.estimation.core.student import t_test
+from regline.estimation.core.student import Uncertainty
 from regline.estimation.inputs import Column
 from regline.estimation.methods.calibration import IntervalKind
 from regline.estimation.methods.groups import Group, GroupedFit, GroupLines, SlopeDifference
@@ -45,12 +45,11 @@ def _figures(fit: Fit) -> tuple[float, ...]:
 
 def _figures_of_stack(stack: Stack, options: Options) -> tuple[Array, ...]:
     line, slope, std_error = stack.estimate, stack.estimate.slope, stack.band.slope_std_error
-    distribution = np.ones_like(slope), np.full_like(slope, line.df)
+    of_slope = Uncertainty(std_error, np.ones_like(slope), np.full_like(slope, line.df))
     if stack.polynomials:
-        distribution = slope_distribution(*stack.polynomials)
-    _, p, margin = t_test(
-        slope - options.null_slope, std_error, distribution, options.confidence, options.alternative
-    )
+        of_slope.scale, of_slope.df = slope_distribution(*stack.polynomials)
+    _, p = of_slope.test(slope - options.null_slope, options.alternative)
+    margin = of_slope.margin(options.confidence)
     return (
         *(line.intercept, std_error_at(stack.band, -line.pivot - line.pivot_low)),
         *(slope, std_error, p, slope - margin, slope + margin),

@@ -45,6 +45,9 @@ class Adjustment(Record):
         """The scale and the degrees of freedom of the line at `dx` from the pivot."""
         return distribution_at(self.mean, self.variance, self.unit, dx, self.centre)
 
+    def of_slope(self) -> tuple[float, float]:
+        return slope_distribution(self.mean, self.variance)
+
 
 NO_ADJUSTMENT = Adjustment(NAN, NAN, [NAN] * 3, [NAN] * 5)
 

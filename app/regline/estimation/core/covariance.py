@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regline.estimation.core import jackknife, series, widening
-from regline.estimation.core.adjustment import Adjustment, slope_distribution
+from regline.estimation.core.adjustment import Adjustment
 from regline.estimation.core.arithmetic import Array, Indices, Q, quotient
 from regline.estimation.core.band import (
     Band,
@@ -22,8 +22,9 @@ from regline.estimation.core.band import (
 )
 from regline.estimation.core.line import Line
 from regline.estimation.core.scatter import FEWEST_ROWS, Scatter, scatter_of, size_sums
+from regline.estimation.core.student import Uncertainty
 from regline.estimation.core.sums import ONE, Parts
-from regline.estimation.core.widening import SecondBand, margin_95
+from regline.estimation.core.widening import SecondBand
 from regline.estimation.errors import invalid
 from regline.estimation.records import Choice
 from regline.estimation.warnings import ResultWarning, WarningCode, warning
@@ -167,10 +168,9 @@ def row_jackknife(n: int, df: int, band: Band[float], adjustment: Adjustment) ->
 def _widen(vcov: Vcov, second: SecondBand, reason: Widening) -> None:
     """Add a second band if it is the wider for the slope, or where the jackknife's has no width."""
     assert vcov.adjustment is not None
-    distribution = slope_distribution(vcov.adjustment.mean, vcov.adjustment.variance)
-    own = margin_95(vcov.band.slope_std_error, *distribution)
+    own = Uncertainty(vcov.band.slope_std_error, *vcov.adjustment.of_slope())
     certain = vcov.band.waist_std_error < _NO_EVENT * second.waist_std_error
-    if certain or margin_95(second.slope_std_error, 1.0, second.df) > own:
+    if certain or second.of_slope().margin() > own.margin():
         vcov.second_band, vcov.widened_for = second, reason
 
 

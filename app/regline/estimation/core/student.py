@@ -1,5 +1,8 @@
 """Student's t: p-values and critical values."""
 
+from dataclasses import dataclass
+from typing import Generic
+
 import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy import special
@@ -51,18 +54,20 @@ def critical_t(df: Q, confidence: float) -> Q:
     return abs(t)
 
 
-def t_test(
-    difference: Q,
-    std_error: Q,
-    distribution: tuple[Q, Q],
-    confidence: float,
-    alternative: str,
-) -> tuple[Q, Q, Q]:
-    """t, its p-value and the interval's margin, for an estimate's difference from a null value.
+@dataclass(slots=True)
+class Uncertainty(Generic[Q]):
+    """That of an estimate. Its t, times the scale a, follows Student's t with `df`."""
 
-    `distribution` is the scale a and the degrees of freedom: a·t follows Student's t.
-    """
-    scale, df = distribution
-    t = quotient(difference, std_error)
-    margin = quotient(critical_t(df, confidence) * std_error, scale)
-    return t, p_value(scale * t, df, alternative), margin
+    std_error: Q
+    scale: Q
+    df: Q
+
+    def margin(self, confidence: float = 0.95) -> Q:
+        """Half the interval. Bands are compared at the default level, so that no p-value depends
+        on the level asked for."""
+        return quotient(critical_t(self.df, confidence) * self.std_error, self.scale)
+
+    def test(self, difference: Q, alternative: str) -> tuple[Q, Q]:
+        """t and its p-value, for the estimate's difference from a null value."""
+        t = quotient(difference, self.std_error)
+        return t, p_value(self.scale * t, self.df, alternative)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from regline.estimation.core import series
-from regline.estimation.core.arithmetic import Array, Indices, Q, quotient
+from regline.estimation.core.arithmetic import Array, Indices
 from regline.estimation.core.band import Band, band_of_scores, classical_band
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Estimate
-from regline.estimation.core.student import critical_t
+from regline.estimation.core.student import Uncertainty
 from regline.estimation.core.sums import ONE, total
 from regline.estimation.records import Record
 
@@ -38,10 +38,8 @@ class SecondBand(Record):
     def band(self) -> Band[float]:
         return Band(self.waist, self.waist_std_error, self.slope_std_error)
 
-
-def margin_95(std_error: Q, scale: Q, df: Q) -> Q:
-    """Bands are compared at one level, so that no p-value depends on the level asked for."""
-    return quotient(critical_t(df, 0.95) * std_error, scale)
+    def of_slope(self) -> Uncertainty[float]:
+        return Uncertainty(self.slope_std_error, 1.0, self.df)
 
 
 def commonest_count(y: Array) -> Indices:

@@ -13,7 +13,7 @@ from regline.estimation.core.arithmetic import NAN, Array, quietly, sqrt
 from regline.estimation.core.checks import checked_line
 from regline.estimation.core.line import HIGH_LEVERAGE, Line, all_but, refit
 from regline.estimation.core.ols import Estimate, offset
-from regline.estimation.core.student import critical_t
+from regline.estimation.core.student import Uncertainty, critical_t
 from regline.estimation.core.sums import dot, total
 from regline.estimation.errors import ErrorCode, Refusal, invalid
 from regline.estimation.inputs import LARGEST, SMALLEST
@@ -130,10 +130,10 @@ def fit_deming(
     if math.isnan(sum(errors)) and not warnings:
         message = "Without one of the rows there is no line, so the jackknife is undefined."
         warnings.append(warning(WarningCode.DEGENERATE_COVARIANCE, message=message))
-    student = 1.0, float(found.df)
+    of_intercept, of_slope = (Uncertainty(error, 1.0, float(found.df)) for error in errors)
     coefficients = Coefficients(
-        coefficient(found.intercept, options.null_intercept, (errors[0], *student), NAN, options),
-        coefficient(found.slope, options.null_slope, (errors[1], *student), NAN, options),
+        coefficient(found.intercept, options.null_intercept, of_intercept, NAN, options),
+        coefficient(found.slope, options.null_slope, of_slope, NAN, options),
     )
     words = equation(found, sample.x_axis, sample.y_axis)
     dropped = len(sample.incomplete)

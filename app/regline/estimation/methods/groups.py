@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regline.estimation.core.adjustment import slope_distribution
 from regline.estimation.core.arithmetic import NAN, Array, Flags, Indices, quietly, quotient, sqrt
 from regline.estimation.core.band import without_rounding
 from regline.estimation.core.checks import checked_line
@@ -14,7 +13,7 @@ from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.jackknife import over_rows
 from regline.estimation.core.line import fit_line
 from regline.estimation.core.ols import Estimate
-from regline.estimation.core.student import t_test
+from regline.estimation.core.student import Uncertainty
 from regline.estimation.errors import ErrorCode
 from regline.estimation.inputs import require_all
 from regline.estimation.methods.fit import PerRow, specification_of, summarise
@@ -102,7 +101,9 @@ def _slope_difference(own: Coefficient, other: Coefficient, options: Options) ->
     share = (own_error / std_error) ** 2
     df = quotient(1.0, quotient(share**2, own.df) + quotient((1 - share) ** 2, other.df))
     estimate = own.estimate - other.estimate
-    t, p, margin = t_test(estimate, std_error, (1.0, df), options.confidence, options.alternative)
+    uncertainty = Uncertainty(std_error, 1.0, df)
+    t, p = uncertainty.test(estimate, options.alternative)
+    margin = uncertainty.margin(options.confidence)
     return SlopeDifference(estimate, std_error, t, df, p, estimate - margin, estimate + margin)
 
 
@@ -118,13 +119,12 @@ def common_slope(lines: Sequence[Estimate[float]], options: Options) -> Coeffici
     within = math.fsum(NAN if line.unresolved else line.ssr for line in lines) / float(sxx.sum())
     exact = between.estimate.perfect and all(line.perfect for line in lines)
     classical = NAN if exact else sqrt((within + between.estimate.ssr) / df)
-    std_error, distribution = classical, (1.0, float(df))
+    uncertainty = Uncertainty(classical, 1.0, float(df))
     if options.covariance != Covariance.CLASSICAL:
         band, adjustment, _ = over_rows(between)
         std_error = without_rounding(band, between.estimate).slope_std_error
-        distribution = slope_distribution(adjustment.mean, adjustment.variance)
-    error = std_error, *distribution
-    return coefficient(between.estimate.slope, options.null_slope, error, classical, options)
+        uncertainty = Uncertainty(std_error, *adjustment.of_slope())
+    return coefficient(between.estimate.slope, options.null_slope, uncertainty, classical, options)
 
 
 def grouped_fit(

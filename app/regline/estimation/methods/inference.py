@@ -10,16 +10,10 @@ import numpy as np
 from regline.estimation.axis import Axis
 from regline.estimation.core.adjustment import NO_ADJUSTMENT
 from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, quotient, sqrt
-from regline.estimation.core.band import (
-    NO_BAND,
-    classical_band,
-    resolution,
-    std_error_at,
-    without_rounding,
-)
+from regline.estimation.core.band import NO_BAND, classical_band, std_error_at, without_rounding
 from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.ols import Estimate
-from regline.estimation.core.student import Alternative, p_value, t_test
+from regline.estimation.core.student import Alternative, Uncertainty, p_value
 from regline.estimation.core.widening import SecondBand
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.calibration import invert
@@ -118,39 +112,26 @@ def model_of(summary: Summary, specification: Specification) -> Model:
 def coefficient(
     estimate: float,
     null: float,
-    error: tuple[float, float, float],
-    classical_std_error: float,
+    uncertainty: Uncertainty[float],
+    classical: float,
     options: Options,
 ) -> Coefficient:
-    """`error` is the standard error, its scale a, and the degrees of freedom of its t."""
-    std_error, scale, df = error
-    t, p, margin = t_test(
-        estimate - null, std_error, (scale, df), options.confidence, options.alternative
-    )
+    """`classical` is the standard error under equal variance, which is only shown."""
+    t, p = uncertainty.test(estimate - null, options.alternative)
+    margin = uncertainty.margin(options.confidence)
     lower, upper = estimate - margin, estimate + margin
-    return Coefficient(estimate, std_error, t, p, lower, upper, classical_std_error, df, scale)
-
-
-def _intercept_error(model: Model, origin: float) -> tuple[float, float, float]:
-    """`Model.error_at` the origin, in floats where it can be, since every fit pays for it."""
-    if model.second_band:
-        std_errors, scales, dfs = model.error_at(np.array([origin]))
-        return std_errors.item(), scales.item(), dfs.item()
-    band = model.band
-    if not (std_error := std_error_at(band, origin)) >= resolution(band):
-        return (NAN, NAN, NAN) if model.adjustment else (NAN, 1.0, float(model.df))
-    scale, df = model.adjustment.at(origin) if model.adjustment else (1.0, float(model.df))
-    return std_error, scale, df
+    std_error, scale, df = uncertainty.std_error, uncertainty.scale, uncertainty.df
+    return Coefficient(estimate, std_error, t, p, lower, upper, classical, df, scale)
 
 
 def coefficients_of(line: Estimate[float], model: Model, options: Options) -> Coefficients:
-    classical, null = classical_band(line), options.null_slope
-    slope = coefficient(line.slope, null, model.slope_error(), classical.slope_std_error, options)
+    band, null = classical_band(line), options.null_slope
+    slope = coefficient(line.slope, null, model.of_slope(), band.slope_std_error, options)
     if not line.has_intercept:
         return Coefficients(None, slope)
-    origin, null = model.offset(0.0), options.null_intercept
-    error, classical_error = _intercept_error(model, origin), std_error_at(classical, origin)
-    return Coefficients(coefficient(line.intercept, null, error, classical_error, options), slope)
+    classical, null = std_error_at(band, model.offset(0.0)), options.null_intercept
+    intercept = coefficient(line.intercept, null, model.of_intercept(), classical, options)
+    return Coefficients(intercept, slope)
 
 
 def _decomposition(line: Estimate[float]) -> Decomposition:

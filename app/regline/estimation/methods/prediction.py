@@ -152,8 +152,9 @@ def bands(
 ) -> Prediction:
     """The prediction without effects. `x_low` holds the digits of times that do not fit in x."""
     line, dx, plain = height(model, x, x_low), model.offset(x) + x_low, model.y_axis.plain
-    std_error, scale, df = model.error_at(dx)
-    margin = critical_t(df, confidence) / scale * std_error
+    of_line = model.of_line(dx)
+    std_error = of_line.std_error
+    margin = critical_t(of_line.df, confidence) / of_line.scale * std_error
     new_margin = np.hypot(margin, error_margin(model, x, weights, confidence))
     needs_weights = model.weighted and weights is None
 
@@ -181,9 +182,9 @@ def bands(
 
 
 def _effects(model: Model, changes: Array, confidence: float) -> list[Effect]:
-    slope_std_error, scale, df = model.slope_error()
-    estimate, std_error = model.slope * changes, slope_std_error * abs(changes)
-    margin = critical_t(df, confidence) * std_error / scale
+    of_slope = model.of_slope()
+    estimate, std_error = model.slope * changes, of_slope.std_error * abs(changes)
+    margin = critical_t(of_slope.df, confidence) * std_error / of_slope.scale
     columns = changes, estimate, std_error, estimate - margin, estimate + margin
     return list(map(Effect, *(column.tolist() for column in columns)))
 

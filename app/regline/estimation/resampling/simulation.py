@@ -128,7 +128,7 @@ def _single_trial(x: Array, errors: Array, origin: float, confidence: float) -> 
     if (line := fit_line(x, errors, None, intercept=True)) is None:
         raise invalid("x", "A sample's x did not vary. Make its std smaller beside its mean.")
     adjustment = over_rows(line).adjustment
-    of_slope = slope_distribution(adjustment.mean, adjustment.variance)
+    of_slope = adjustment.of_slope()
     return _trial(line, origin, [adjustment.at(origin - line.estimate.pivot), of_slope], confidence)
 
 
