@@ -4,10 +4,9 @@ Every meat is a sum of squared scores. The estimators differ in how they adjust 
 in how they pool the scores into pieces that are taken as independent.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -66,15 +65,6 @@ class Widening(StrEnum):
     RARE_EVENTS = "rare_events"
 
 
-class Dependence(NamedTuple):
-    """How the rows may depend on each other."""
-
-    clusters: Parts | None
-    ordered: bool
-    timed: bool
-    lags: int | None
-
-
 @dataclass
 class Vcov:
     """A line's estimated variance, and how it was found."""
@@ -112,10 +102,9 @@ def row_band(covariance: str, line: Line[Q]) -> Band[Q]:
     raise ValueError(f"{covariance} is not over single rows")
 
 
-def _cluster(line: Line[float], dependence: Dependence) -> Vcov:
+def _cluster(line: Line[float], clusters: Parts) -> Vcov:
     """CR1, as Stata and R's vcovCL give it."""
-    clusters, estimate = dependence.clusters, line.estimate
-    assert clusters is not None
+    estimate = line.estimate
     factor = clusters.size / (clusters.size - 1) * quotient(estimate.n - 1, float(estimate.df))
     level = clusters.sums(line.level_contrast * line.residuals)
     slope = clusters.sums(line.slope_contrast * line.residuals)
@@ -135,10 +124,10 @@ def _window_sums(scores: Array, width: int) -> Array:
     return running[width:] - running[:-width]
 
 
-def _newey_west(line: Line[float], dependence: Dependence) -> Vcov:
+def _newey_west(line: Line[float], lags: int | None) -> Vcov:
     """The squares of every sum of lags + 1 neighbours add up to Bartlett's weighted products."""
     n, df = line.estimate.n, line.estimate.df
-    lags = default_lags(n) if dependence.lags is None else dependence.lags
+    lags = default_lags(n) if lags is None else lags
     if lags >= n:
         detail = "lags must be less than the number of usable rows. Lower it, or leave it out."
         raise invalid("lags", detail)
@@ -174,13 +163,13 @@ def _widen(vcov: Vcov, second: SecondBand, reason: Widening) -> None:
         vcov.second_band, vcov.widened_for = second, reason
 
 
-def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
+def _jackknife(line: Line[float], clusters: Parts | None, ordered: bool, timed: bool) -> Vcov:
     """Over clusters; else over the stretches of a correlated series; else over single rows."""
     estimate, stretches = line.estimate, series.Stretches()
-    if dependence.ordered and not dependence.clusters:
-        stretches = series.stretches(line, dependence.timed)
-    if dependence.clusters:
-        vcov = jackknife_over(line, dependence.clusters, PartKind.CLUSTERS)
+    if ordered and not clusters:
+        stretches = series.stretches(line, timed)
+    if clusters:
+        vcov = jackknife_over(line, clusters, PartKind.CLUSTERS)
     elif stretches.parts:
         vcov = jackknife_over(line, stretches.parts, PartKind.STRETCHES)
     else:
@@ -192,25 +181,25 @@ def _jackknife(line: Line[float], dependence: Dependence) -> Vcov:
         _widen(vcov, widening.rare_events_band(estimate), Widening.RARE_EVENTS)
     if stretches.wanders:
         vcov.warnings = [warning(WarningCode.STRONG_AUTOCORRELATION)]
-        _widen(vcov, widening.walk_band(line, dependence.timed), Widening.RANDOM_WALK)
+        _widen(vcov, widening.walk_band(line, timed), Widening.RANDOM_WALK)
     if estimate.n >= FEWEST_ROWS and estimate.x_min < estimate.x_max:
         vcov.scatter = scatter_of(size_sums(line))
     return vcov
 
 
-_OF_DEPENDENT_ROWS: dict[str, Callable[[Line[float], Dependence], Vcov]] = {
-    Covariance.JACKKNIFE: _jackknife,
-    Covariance.CLUSTER: _cluster,
-    Covariance.NEWEY_WEST: _newey_west,
-}
-
-
-def has_row_band(covariance: str) -> bool:
-    """The jackknife has one too, for the samples that have neither clusters nor stretches."""
-    return covariance not in _OF_DEPENDENT_ROWS or covariance == Covariance.JACKKNIFE
-
-
-def vcov_of(covariance: str, line: Line[float], dependence: Dependence) -> Vcov:
-    if estimator := _OF_DEPENDENT_ROWS.get(covariance):
-        return estimator(line, dependence)
+def vcov_of(
+    covariance: str,
+    line: Line[float],
+    clusters: Parts | None,
+    ordered: bool,
+    timed: bool,
+    lags: int | None,
+) -> Vcov:
+    match covariance:
+        case Covariance.JACKKNIFE:
+            return _jackknife(line, clusters, ordered, timed)
+        case Covariance.CLUSTER if clusters:
+            return _cluster(line, clusters)
+        case Covariance.NEWEY_WEST:
+            return _newey_west(line, lags)
     return Vcov(Covariance(covariance), row_band(covariance, line), line.estimate.df)

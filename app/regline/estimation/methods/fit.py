@@ -4,7 +4,7 @@ import numpy as np
 
 from regline.estimation.core.arithmetic import Array, Indices, quietly
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.covariance import Dependence, vcov_of
+from regline.estimation.core.covariance import vcov_of
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Estimate, correlation_of
 from regline.estimation.core.order import is_series
@@ -31,9 +31,7 @@ def summarise(line: Line[float], rows: Rows, sample: Sample, options: Options) -
         raise Refusal(ErrorCode.TOO_FEW_CLUSTERS, detail)
     timed = sample.x_axis.unit is not None
     ordered = is_series(line, options.order, timed, rows.clusters is not None)
-    vcov = vcov_of(
-        options.covariance, line, Dependence(rows.clusters, ordered, timed, options.lags)
-    )
+    vcov = vcov_of(options.covariance, line, rows.clusters, ordered, timed, options.lags)
     if vcov.pivotal is not None:
         vcov.pivotal = rows.place(vcov.pivotal)
     log_weight, weighted = 0.0, False

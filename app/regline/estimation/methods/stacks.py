@@ -17,7 +17,6 @@ from regline.estimation.core.checks import WHOLE_NUMBERS_END
 from regline.estimation.core.covariance import (
     Covariance,
     Vcov,
-    has_row_band,
     row_band,
     row_jackknife,
 )
@@ -135,7 +134,7 @@ def stacks_of(
     sample: Sample, options: Options, split: Split, eligible: Flags, residuals: Array | None
 ) -> Iterator[Stack]:
     """The stacks that the eligible groups make. Their residuals are written along the input."""
-    if sample.clusters or not has_row_band(options.covariance) or not options.intercept:
+    if sample.clusters or options.covariance == Covariance.NEWEY_WEST or not options.intercept:
         return
     sizes = np.where(eligible & (split.sizes <= SHORT), split.sizes, 0)
     common = np.flatnonzero(np.bincount(sizes) >= _FEWEST_GROUPS)
