@@ -79,11 +79,6 @@ def distribution_at(
     return sqrt(mean_there) * (length / hypot(unit, dx)), _df(mean_there, variance_there)
 
 
-def the_same_everywhere(unit: float, mean: float, variance: float) -> Adjustment:
-    """The adjustment that gives every prediction the slope's scale and degrees of freedom."""
-    return Adjustment(0.0, unit, [mean, 0.0, mean], [variance, 0.0, 2 * variance, 0.0, variance])
-
-
 def _sum_of_squares(products: Sequence[Sequence[Q]]) -> list[Q]:
     """Σ (p + 2q·u + r·u²)², from the dot products of the columns p, q and r."""
     (pp, pq, pr), (_, qq, qr), (_, _, rr) = products

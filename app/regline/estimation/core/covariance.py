@@ -5,14 +5,14 @@ in how they pool the scores into pieces that are taken as independent.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
 
 from regline.estimation.core import jackknife, series, widening
 from regline.estimation.core.adjustment import Adjustment
-from regline.estimation.core.arithmetic import Array, Indices, Q, quotient
+from regline.estimation.core.arithmetic import NO_ROWS, Array, Indices, Q, quotient
 from regline.estimation.core.band import (
     Band,
     band_of_scores,
@@ -76,7 +76,7 @@ class Vcov:
     parts: PartKind | None = None
     part_count: int | None = None
     lags: int | None = None
-    pivotal: Indices | None = None
+    pivotal: Indices = field(default_factory=lambda: NO_ROWS)
     """The rows of a part that alone sets the slope."""
     warnings: Sequence[ResultWarning] = ()
     second_band: SecondBand | None = None
@@ -173,8 +173,8 @@ def _jackknife(line: Line[float], clusters: Parts | None, ordered: bool, timed: 
     elif stretches.parts:
         vcov = jackknife_over(line, stretches.parts, PartKind.STRETCHES)
     else:
-        band, adjustment, _ = jackknife.over_rows(line)
-        vcov = row_jackknife(estimate.n, estimate.df, band, adjustment)
+        band = sandwich(line, line.deleted_residuals)
+        vcov = row_jackknife(estimate.n, estimate.df, band, jackknife.row_adjustment(line))
     if estimate.perfect:
         return vcov
     if widening.is_mostly_one_value(line.y):

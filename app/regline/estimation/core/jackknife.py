@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +12,13 @@ from regline.estimation.core.adjustment import (
     Adjustment,
     FarPart,
     polynomials,
-    the_same_everywhere,
     with_far_parts,
 )
-from regline.estimation.core.arithmetic import BLOCK, Array, Indices, Q, blocks, weigh
-from regline.estimation.core.band import NO_BAND, Band, band_of_scores, sandwich
+from regline.estimation.core.arithmetic import BLOCK, NO_ROWS, Array, Indices, Q, blocks, weigh
+from regline.estimation.core.band import NO_BAND, Band, band_of_scores
 from regline.estimation.core.line import HIGH_LEVERAGE, Line, refit
 from regline.estimation.core.ols import Estimate, offset
 from regline.estimation.core.sums import ONE, Parts
-
-
-class Jackknife(NamedTuple):
-    band: Band[float]
-    adjustment: Adjustment
-    pivotal: Indices | None = None
-    """The rows of a part that alone sets the slope."""
 
 
 def _columns_of_rows(line: Line[Q], rows: slice) -> Array:
@@ -53,27 +44,31 @@ def row_polynomials(line: Line[Q]) -> tuple[list[Q], list[Q]]:
 
 def _adjustment(line: Line[float], columns: Array, rests: Sequence[Estimate[float]]) -> Adjustment:
     """`rests` are the lines without each far part, whose own columns are 0."""
-    if not rests:
-        return Adjustment(0.0, line.x_unit, *polynomials(ONE, [columns]))
-    return with_far_parts(columns, [FarPart.of(line.regressor, r) for r in rests], line.x_unit)
+    if rests:
+        far = [FarPart.of(line.regressor, rest) for rest in rests]
+        return _if_through_origin(line, with_far_parts(columns, far, line.x_unit))
+    return _if_through_origin(line, Adjustment(0.0, line.x_unit, *polynomials(ONE, [columns])))
 
 
-def _finished(line: Line[float], band: Band[float], adjustment: Adjustment) -> Jackknife:
-    if not line.regressor.has_intercept:  # every prediction is then a multiple of the slope
-        adjustment = the_same_everywhere(line.x_unit, adjustment.mean[2], adjustment.variance[4])
-    return Jackknife(band, adjustment)
+def _if_through_origin(line: Line[float], adjustment: Adjustment) -> Adjustment:
+    """There every prediction is a multiple of the slope, and so has the slope's adjustment."""
+    if line.regressor.has_intercept:
+        return adjustment
+    mean, variance = adjustment.mean[2], adjustment.variance[4]
+    return Adjustment(
+        0.0, line.x_unit, [mean, 0.0, mean], [variance, 0.0, 2 * variance, 0.0, variance]
+    )
 
 
-def over_rows(line: Line[float]) -> Jackknife:
-    band = sandwich(line, line.deleted_residuals)
+def row_adjustment(line: Line[float]) -> Adjustment:
+    """That of the jackknife over single rows, whose band is HC3's."""
     if not line.without_far:
-        return _finished(line, band, Adjustment(0.0, line.x_unit, *row_polynomials(line)))
-    rests = [rest for rest in line.without_far.values() if rest]
-    if len(rests) < len(line.without_far):
-        return Jackknife(NO_BAND, NO_ADJUSTMENT)
+        return _if_through_origin(line, Adjustment(0.0, line.x_unit, *row_polynomials(line)))
+    if len(line.leverage_one()):
+        return NO_ADJUSTMENT
     columns = _columns_of_rows(line, slice(None))
     columns[:, list(line.without_far)] = 0
-    return _finished(line, band, _adjustment(line, columns, rests))
+    return _adjustment(line, columns, [rest for rest in line.without_far.values() if rest])
 
 
 def _columns_of_parts(line: Line[float], parts: Parts) -> tuple[Array, Indices]:
@@ -95,7 +90,8 @@ def _columns_of_parts(line: Line[float], parts: Parts) -> tuple[Array, Indices]:
     return np.array([np.ones(parts.size), level, cross, slope, *squares]), far
 
 
-def over_parts(line: Line[float], parts: Parts) -> Jackknife:
+def over_parts(line: Line[float], parts: Parts) -> tuple[Band[float], Adjustment, Indices]:
+    """The band, its adjustment, and the rows of any part that alone sets the slope."""
     on, unit = line.regressor, line.x_unit
     columns, far = _columns_of_parts(line, parts)
     level, cross, slope = columns[1:4]
@@ -106,10 +102,10 @@ def over_parts(line: Line[float], parts: Parts) -> Jackknife:
 
     refits = {part: refit(on, line.residuals, parts.codes != part) for part in far.tolist()}
     if pivotal := [part for part, rest in refits.items() if rest is None]:
-        return Jackknife(NO_BAND, NO_ADJUSTMENT, np.flatnonzero(np.isin(parts.codes, pivotal)))
+        return NO_BAND, NO_ADJUSTMENT, np.flatnonzero(np.isin(parts.codes, pivotal))
     rests = [rest for rest in refits.values() if rest]
     for part, rest in zip(far, rests, strict=True):
         slope_shift[part] = rest.slope
         level_shift[part] = rest.level + rest.slope * (offset(rest, on.pivot) + on.pivot_low)
     band = band_of_scores(ONE, level_shift, slope_shift)
-    return _finished(line, band, _adjustment(line, columns, rests))
+    return band, _adjustment(line, columns, rests), NO_ROWS

@@ -32,8 +32,7 @@ def summarise(line: Line[float], rows: Rows, sample: Sample, options: Options) -
     timed = sample.x_axis.unit is not None
     ordered = is_series(line, options.order, timed, rows.clusters is not None)
     vcov = vcov_of(options.covariance, line, rows.clusters, ordered, timed, options.lags)
-    if vcov.pivotal is not None:
-        vcov.pivotal = rows.place(vcov.pivotal)
+    vcov.pivotal = rows.place(vcov.pivotal)
     log_weight, weighted = 0.0, False
     if rows.weights is not None:
         log_weight = total(np.log(rows.weights))

@@ -9,8 +9,8 @@ import numpy as np
 from regline.estimation.core.arithmetic import NAN, Array, Flags, Indices, quietly, quotient, sqrt
 from regline.estimation.core.band import without_rounding
 from regline.estimation.core.checks import checked_line
-from regline.estimation.core.covariance import Covariance
-from regline.estimation.core.jackknife import over_rows
+from regline.estimation.core.covariance import Covariance, row_band
+from regline.estimation.core.jackknife import row_adjustment
 from regline.estimation.core.line import fit_line
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.student import Uncertainty
@@ -121,9 +121,8 @@ def common_slope(lines: Sequence[Estimate[float]], options: Options) -> Coeffici
     classical = NAN if exact else sqrt((within + between.estimate.ssr) / df)
     uncertainty = Uncertainty(classical, 1.0, float(df))
     if options.covariance != Covariance.CLASSICAL:
-        band, adjustment, _ = over_rows(between)
-        std_error = without_rounding(band, between.estimate).slope_std_error
-        uncertainty = Uncertainty(std_error, *adjustment.of_slope())
+        band = without_rounding(row_band(Covariance.JACKKNIFE, between), between.estimate)
+        uncertainty = Uncertainty(band.slope_std_error, *row_adjustment(between).of_slope())
     return coefficient(between.estimate.slope, options.null_slope, uncertainty, classical, options)
 
 

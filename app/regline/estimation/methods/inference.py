@@ -180,8 +180,7 @@ def _warnings(summary: Summary, coefficients: Coefficients) -> list[ResultWarnin
     if len(summary.leverage_one):
         warnings.append(warning(WarningCode.LEVERAGE_ONE, np.sort(summary.leverage_one)))
     elif math.isnan(sum(limits)) and not line.perfect:
-        pivotal = NO_ROWS if summary.vcov.pivotal is None else np.sort(summary.vcov.pivotal)
-        warnings.append(warning(WarningCode.DEGENERATE_COVARIANCE, pivotal))
+        warnings.append(warning(WarningCode.DEGENERATE_COVARIANCE, np.sort(summary.vcov.pivotal)))
     if math.isnan(summary.correlation or 0) and not line.constant_y:
         warnings.append(undefined("x or y does not vary, so their correlation is undefined."))
     return [*warnings, *summary.vcov.warnings]

@@ -188,8 +188,7 @@ def _vcov(line: Line[float], positions: Indices, covariance: Covariance | None) 
         raise Refusal(ErrorCode.TOO_FEW_CLUSTERS, detail)
     clusters = Parts.runs(np.arange(count).repeat(len(_POINTS)))
     vcov = jackknife_over(line, clusters, PartKind.CLUSTERS)
-    if vcov.pivotal is not None:
-        vcov.pivotal = positions[np.unique(clusters.codes[vcov.pivotal])]
+    vcov.pivotal = positions[np.unique(clusters.codes[vcov.pivotal])]
     return vcov
 
 

@@ -9,7 +9,7 @@ from regline.estimation.core.adjustment import distribution_at, slope_distributi
 from regline.estimation.core.arithmetic import NAN, Array, Q, quietly
 from regline.estimation.core.band import std_error_at
 from regline.estimation.core.covariance import Covariance, row_band
-from regline.estimation.core.jackknife import over_rows, row_polynomials
+from regline.estimation.core.jackknife import row_adjustment, row_polynomials
 from regline.estimation.core.line import Line, fit_line, fit_stack
 from regline.estimation.core.student import critical_t
 from regline.estimation.core.sums import SHORT
@@ -127,7 +127,7 @@ def _trial(
 def _single_trial(x: Array, errors: Array, origin: float, confidence: float) -> Array:
     if (line := fit_line(x, errors, None, intercept=True)) is None:
         raise invalid("x", "A sample's x did not vary. Make its std smaller beside its mean.")
-    adjustment = over_rows(line).adjustment
+    adjustment = row_adjustment(line)
     of_slope = adjustment.of_slope()
     return _trial(line, origin, [adjustment.at(origin - line.estimate.pivot), of_slope], confidence)
 
