@@ -28,7 +28,7 @@ def test_a_walk_has_the_variance_of_its_dense_covariance_matrix():
     of_intercept, of_slope = np.sqrt(step * np.diag(contrasts @ walk @ contrasts.T))
     slope, second = result.coefficients.slope, result.model.second_band
     assert [slope.std_error, slope.df, slope.scale] == close([of_slope, 5.5, 1], 1e-10)
-    assert std_error_at(second.band, -39.5) == close(of_intercept, 1e-10)
+    assert std_error_at(second, -39.5) == close(of_intercept, 1e-10)
     assert_consistent(slope)
 
 

@@ -127,7 +127,7 @@ class Model(Record):
             own.scale, own.df = self.adjustment.at(dx)
         if (second := self.second_band) is None:
             return own
-        other = Uncertainty(std_error_at(second.band, dx), np.ones(1), np.full(1, second.df))
+        other = Uncertainty(std_error_at(second, dx), np.ones(1), np.full(1, second.df))
         own_is_wider = own.margin() >= other.margin()
         return Uncertainty(
             np.where(own_is_wider, own.std_error, other.std_error),

@@ -48,6 +48,10 @@ class Adjustment(Record):
     def of_slope(self) -> tuple[float, float]:
         return slope_distribution(self.mean, self.variance)
 
+    def per(self, unit: float) -> "Adjustment":
+        """The same, with x counted in a unit that is so many of its own."""
+        return Adjustment(self.centre / unit, self.unit / unit, self.mean, self.variance)
+
 
 NO_ADJUSTMENT = Adjustment(NAN, NAN, [NAN] * 3, [NAN] * 5)
 

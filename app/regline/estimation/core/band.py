@@ -1,7 +1,7 @@
 """The covariance matrix as the shape of the confidence band, in which nothing cancels."""
 
-from dataclasses import dataclass
-from typing import Generic
+from dataclasses import dataclass, replace
+from typing import Generic, Self
 
 from regline.estimation.core.arithmetic import NAN, Array, Q, hypot, quotient, sqrt
 from regline.estimation.core.line import Line
@@ -21,9 +21,9 @@ class Band(Generic[Q]):
     waist_std_error: Q
     slope_std_error: Q
 
-    def per(self, unit: float) -> "Band[Q]":
+    def per(self, unit: float) -> Self:
         """The same band, with x counted in a unit that is so many of its own."""
-        return Band(self.waist / unit, self.waist_std_error, self.slope_std_error * unit)
+        return replace(self, waist=self.waist / unit, slope_std_error=self.slope_std_error * unit)
 
 
 NO_BAND = Band(NAN, NAN, NAN)

@@ -17,7 +17,7 @@ _WALK_BLOCKS = 8
 
 
 @dataclass
-class SecondBand(Record):
+class SecondBand(Band[float], Record):
     """The variance under a random walk or rare events, in the form of the model's own. The slope,
     and the line at each x, take whichever of the two gives the wider 95% interval."""
 
@@ -33,10 +33,6 @@ class SecondBand(Record):
     @classmethod
     def of(cls, band: Band[float], df: float) -> "SecondBand":
         return cls(band.waist, band.waist_std_error, band.slope_std_error, df)
-
-    @property
-    def band(self) -> Band[float]:
-        return Band(self.waist, self.waist_std_error, self.slope_std_error)
 
     def of_slope(self) -> Uncertainty[float]:
         return Uncertainty(self.slope_std_error, 1.0, self.df)

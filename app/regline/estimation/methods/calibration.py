@@ -105,7 +105,7 @@ def _limits(model: Model, x: Array, rise: Array, error: Array, confidence: float
     own = _fieller(model, model.band, x, rise, error, factor)
     if (second := model.second_band) is None:
         return own
-    other = _fieller(model, second.band, x, rise, error, critical_t(second.df, confidence))
+    other = _fieller(model, second, x, rise, error, critical_t(second.df, confidence))
     longer = other[2] - other[1] > own[2] - own[1]
     allows_more = np.where(other[0] == own[0], longer == (own[0] == 1), other[0] > own[0])
     return np.where(allows_more, other, own)

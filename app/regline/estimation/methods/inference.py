@@ -14,7 +14,6 @@ from regline.estimation.core.band import NO_BAND, classical_band, std_error_at, 
 from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.student import Alternative, Uncertainty, p_value
-from regline.estimation.core.widening import SecondBand
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.methods.calibration import invert
 from regline.estimation.methods.equation import equation
@@ -67,11 +66,12 @@ class Summary(NamedTuple):
         """The same, with x counted in a unit that is so many of its own."""
         if unit == 1:
             return self
-        if found := self.vcov.adjustment:
-            found = replace(found, centre=found.centre / unit, unit=found.unit / unit)
-        vcov = replace(self.vcov, band=self.vcov.band.per(unit), adjustment=found)
-        if second := vcov.second_band:
-            vcov.second_band = SecondBand.of(second.band.per(unit), second.df)
+        vcov = replace(
+            self.vcov,
+            band=self.vcov.band.per(unit),
+            adjustment=self.vcov.adjustment and self.vcov.adjustment.per(unit),
+            second_band=self.vcov.second_band and self.vcov.second_band.per(unit),
+        )
         return self._replace(estimate=self.estimate.per(unit), vcov=vcov)
 
 
