@@ -14,7 +14,7 @@ from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Estimate, Regressor, solve
 from regline.estimation.core.sums import ONE, dot
 from regline.estimation.errors import ErrorCode, Refusal, invalid
-from regline.estimation.methods.fit import PerRow
+from regline.estimation.methods.fit import per_row
 from regline.estimation.methods.inference import (
     Specification,
     Summary,
@@ -147,5 +147,7 @@ def fit_ar1(sample: Sample, options: Options | None = None) -> Ar1Fit:
     summary = Summary(estimate, vcov).per(sample.x_scale)
     model = model_of(summary, Specification(options, sample.x_axis, sample.y_axis))
     coefficients = coefficients_of(summary.estimate, model, options)
-    lists = PerRow(sample, sample.line_up(residuals)).lists() if options.per_row else (None, None)
-    return Ar1Fit(estimate.n, coefficients, rho, rounds, lists[0], lists[1], warnings)
+    found = Ar1Fit(estimate.n, coefficients, rho, rounds, None, None, warnings)
+    if options.per_row:
+        found.predicted, found.residuals = per_row(sample, sample.line_up(residuals))
+    return found

@@ -1,5 +1,7 @@
 """One line through one sample."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from regline.estimation.core.arithmetic import Array, Indices, quietly
@@ -45,26 +47,18 @@ def summarise(line: Line[float], rows: Rows, sample: Sample, options: Options) -
     return summary.per(sample.x_scale)
 
 
-class PerRow:
-    """Predicted values and residuals along the input, from the residuals of the rows that count."""
+def per_row(
+    sample: Sample, residuals: Array, weightless: Iterable[tuple[Indices, Estimate[float]]] = ()
+) -> tuple[Array, Array]:
+    """Predicted values and residuals along the input, from the residuals of the rows that count.
 
-    def __init__(self, sample: Sample, residuals: Array) -> None:
-        self.sample, self.residuals, self.heights = sample, residuals, sample.y - residuals
-
-    def add_weightless(self, rows: Indices, line: Estimate[float]) -> None:
-        """Rows of weight 0 were in no fit, so theirs come from the line."""
-        if len(rows):
-            x, y = self.sample.x[rows], self.sample.y[rows]
-            self.heights[rows], self.residuals[rows] = height(line, x), gap(line, x, y)
-
-    def lists(self) -> tuple[Array, Array]:
-        return self.sample.y_axis.plain(self.heights), self.residuals
-
-
-def per_row(sample: Sample, line: Line[float]) -> tuple[Array, Array]:
-    found = PerRow(sample, sample.line_up(line.residuals))
-    found.add_weightless(sample.weightless, line.estimate)
-    return found.lists()
+    Rows of weight 0 were in no fit, so they come with the line to take theirs from.
+    """
+    heights = sample.y - residuals
+    for rows, line in weightless:
+        x, y = sample.x[rows], sample.y[rows]
+        heights[rows], residuals[rows] = height(line, x), gap(line, x, y)
+    return sample.y_axis.plain(heights), residuals
 
 
 @quietly
@@ -73,5 +67,9 @@ def fit(sample: Sample, options: Options | None = None) -> Fit:
     options = options or Options()
     specification, rows = specification_of(sample, options), sample.rows()
     line = checked_line(rows, options.intercept)
-    summary = summarise(line, rows, sample, options)
-    return infer(summary, specification, per_row(sample, line) if options.per_row else (None, None))
+    found = infer(summarise(line, rows, sample, options), specification)
+    if options.per_row:
+        residuals = sample.line_up(line.residuals)
+        weightless = [(sample.weightless, line.estimate)] if len(sample.weightless) else []
+        found.predicted, found.residuals = per_row(sample, residuals, weightless)
+    return found

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from regline.estimation.core.ols import Estimate
 from regline.estimation.core.student import Uncertainty
 from regline.estimation.errors import ErrorCode
 from regline.estimation.inputs import require_all
-from regline.estimation.methods.fit import PerRow, specification_of, summarise
+from regline.estimation.methods.fit import per_row, specification_of, summarise
 from regline.estimation.methods.grouping import GroupError, Grouping
 from regline.estimation.methods.inference import Specification, Summary, coefficient, infer
 from regline.estimation.methods.stacks import Stack, stacks_of
@@ -188,8 +188,7 @@ class GroupLines:
                 require_all(nested, "clusters", ErrorCode.INVALID_REQUEST, _SPANNING)
         self._weightless = grouping.split(sample.weightless)
         self._residuals = np.full(len(labels), NAN) if options.per_row else None
-        self._estimates: dict[int, Estimate[float]] = {}
-        """Those of the groups that have rows of weight 0, which are predicted from the line."""
+        self._weightless_lines: list[tuple[Indices, Estimate[float]]] = []
 
         alone = np.ones(grouping.size, bool)
         eligible = (grouping.dropped.sizes == 0) & (self._weightless.sizes == 0)
@@ -206,7 +205,7 @@ class GroupLines:
         if self._residuals is not None:
             self._residuals[positions] = line.residuals
             if self._weightless.sizes[group]:
-                self._estimates[group] = line.estimate
+                self._weightless_lines.append((self._weightless.of(group), line.estimate))
         return summarise(line, rows, self.sample, self.options)
 
     @quietly
@@ -214,13 +213,11 @@ class GroupLines:
         """Predicted values and residuals along the input, with NaN for a group that failed."""
         if self._residuals is None:
             return None, None
-        found = PerRow(self.sample, self._residuals)
-        for group, estimate in self._estimates.items():
-            found.add_weightless(self._weightless.of(group), estimate)
+        predicted, residuals = per_row(self.sample, self._residuals, self._weightless_lines)
         if self.grouping.errors:
             failed = np.isin(self.grouping.codes, list(self.grouping.errors))
-            found.heights[failed] = found.residuals[failed] = NAN
-        return found.lists()
+            predicted[failed] = residuals[failed] = NAN
+        return predicted, residuals
 
     @quietly
     def fits(self, stacks: list[Stack], pooled: bool) -> GroupedFit:
@@ -241,6 +238,6 @@ def fit_groups(
     sample, labels = sample.grouped_by(groups)
     lines = GroupLines(sample, labels, options or Options(), reference)
     found = lines.fits(lines.stacks, pooled=lines.independent)
-    predicted, residuals = lines.per_row()
-    warnings = sample.warnings() + found.warnings
-    return replace(found, predicted=predicted, residuals=residuals, warnings=warnings)
+    found.predicted, found.residuals = lines.per_row()
+    found.warnings = sample.warnings() + found.warnings
+    return found

@@ -1,7 +1,6 @@
 """From a line and its variance to the answer. The rows are gone, and all is plain floats."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from regline.estimation.axis import Axis
 from regline.estimation.core.adjustment import NO_ADJUSTMENT
-from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, quotient, sqrt
+from regline.estimation.core.arithmetic import NAN, NO_ROWS, Indices, quotient, sqrt
 from regline.estimation.core.band import NO_BAND, classical_band, std_error_at, without_rounding
 from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.ols import Estimate
@@ -186,10 +185,8 @@ def _warnings(summary: Summary, coefficients: Coefficients) -> list[ResultWarnin
     return [*warnings, *summary.vcov.warnings]
 
 
-def infer(
-    summary: Summary, specification: Specification, per_row: Sequence[Array | None] = (None, None)
-) -> Fit:
-    """The finished fit. `per_row` holds its predicted values and its residuals."""
+def infer(summary: Summary, specification: Specification) -> Fit:
+    """The finished fit, without per-row lists."""
     line, vcov, options = summary.estimate, summary.vcov, specification.options
     model = model_of(summary, specification)
     coefficients = coefficients_of(line, model, options)
@@ -225,10 +222,10 @@ def infer(
         inference,
         _decomposition(line),
         _statistics(summary),
-        per_row[0],
-        per_row[1],
-        prediction,
-        calibration,
-        model,
-        warnings,
+        predicted=None,
+        residuals=None,
+        prediction=prediction,
+        calibration=calibration,
+        model=model,
+        warnings=warnings,
     )
