@@ -54,6 +54,35 @@ def test_bad_input_is_refused_by_name(call, place):
     assert refused.value.faults[0][0] == place
 
 
+@pytest.mark.parametrize(
+    ("method", "name", "value"),
+    [
+        (fit_ar1, "at", np.array([1.0, 2.0])),
+        (fit_ar1, "at_times", DATES[:1]),
+        (fit_ar1, "at_y", [0]),
+        (fit_ar1, "covariance", "newey_west"),
+        (fit_deming, "at", np.array([1.0, 2.0])),
+        (fit_deming, "at_times", DATES[:1]),
+        (fit_deming, "at_y", [0]),
+        (fit_deming, "covariance", "classical"),
+        (fit_deming, "intercept", False),
+        (fit_deming, "ordered", True),
+    ],
+)
+def test_an_option_that_a_method_would_ignore_is_refused(method, name, value):
+    with pytest.raises(Refusal) as refused:
+        method(Sample(X, Y), Options(**{name: value}))
+    assert (refused.value.code, refused.value.faults[0][0]) == ("invalid_request", (name,))
+
+
+@pytest.mark.parametrize("method", [fit_ar1, fit_deming])
+def test_the_options_that_a_method_honours_are_taken(method):
+    options = Options(
+        confidence=0.9, null_slope=1, null_intercept=1, alternative="less", per_row=False
+    )
+    assert method(Sample(range(8), [1, 3, 4, 4, 5, 8, 8, 9]), options).n == 8
+
+
 def test_a_fit_is_immutable():
     with pytest.raises(dataclasses.FrozenInstanceError):
         MODEL.slope = 0

@@ -1,6 +1,6 @@
 """How to fit, and what to ask of the line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from regline.estimation.core.covariance import WITH_CLUSTERS, Covariance
 from regline.estimation.core.student import Alternative
@@ -13,6 +13,9 @@ from regline.estimation.inputs import (
     require_confidence,
     require_count,
 )
+
+OF_A_COEFFICIENT = ("confidence", "null_slope", "null_intercept", "alternative")
+"""The options of a coefficient's test and interval."""
 
 
 @dataclass
@@ -59,6 +62,14 @@ class Options:
     def order(self) -> bool | None:
         """The caller's word on whether the rows are a series. Lags imply one."""
         return True if self.covariance is Covariance.NEWEY_WEST else self.ordered
+
+    def require_only(self, method: str, *honoured: str) -> None:
+        """Refuse any other option that is set, since the method would ignore it."""
+        for option in fields(self):
+            value = getattr(self, option.name)
+            is_set = value is not None if option.default is None else value != option.default
+            if is_set and option.name not in honoured:
+                raise invalid(option.name, f"{method} takes no option {option.name}. Leave it out.")
 
     def require_suited(self, has_clusters: bool) -> None:
         """Refuse clusters that would have no effect, or that are needed and absent."""

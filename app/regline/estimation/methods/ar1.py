@@ -22,7 +22,7 @@ from regline.estimation.methods.inference import (
     exact_fit_warnings,
     model_of,
 )
-from regline.estimation.options import Options
+from regline.estimation.options import OF_A_COEFFICIENT, Options
 from regline.estimation.records import Maybe, NumberList, Record
 from regline.estimation.results import Coefficients
 from regline.estimation.sample import Sample
@@ -110,19 +110,25 @@ def _band(estimate: Estimate[float], dx: Array, residuals: Array, rho: float) ->
     return Band(waist * unit, sqrt(of_level + waist * shared), sqrt(of_slope) / unit)
 
 
-@quietly
-def fit_ar1(sample: Sample, options: Options | None = None) -> Ar1Fit:
-    """Fit a series whose errors are AR(1) from row to row."""
-    options = options or Options()
+def _require_suited(sample: Sample, options: Options) -> None:
     sample.require_unweighted("An AR(1) fit")
     if options.covariance not in (Covariance.JACKKNIFE, Covariance.CLASSICAL):
         detail = "An AR(1) fit takes the default covariance or classical. Send that, or none."
         raise invalid("covariance", detail)
     if options.ordered is False:
         raise invalid("ordered", "AR(1) errors are for rows in time order. Drop ordered.")
+    honoured = "intercept", "covariance", "ordered", "per_row", *OF_A_COEFFICIENT
+    options.require_only("An AR(1) fit", *honoured)
     if len(sample.incomplete):
         detail = "A time series cannot skip a row. Fill in the missing values, or send one stretch."
         raise sample.refuse_missing(detail)
+
+
+@quietly
+def fit_ar1(sample: Sample, options: Options | None = None) -> Ar1Fit:
+    """Fit a series whose errors are AR(1) from row to row."""
+    options = options or Options()
+    _require_suited(sample, options)
     ols = checked_line(sample.rows(), options.intercept)
     warnings = exact_fit_warnings(ols.estimate)
     estimate, residuals, rho, rounds = ols.estimate, ols.residuals, NAN, 0

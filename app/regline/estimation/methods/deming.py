@@ -19,7 +19,7 @@ from regline.estimation.errors import ErrorCode, Refusal, invalid
 from regline.estimation.inputs import LARGEST, SMALLEST
 from regline.estimation.methods.equation import equation
 from regline.estimation.methods.inference import coefficient, exact_fit_warnings
-from regline.estimation.options import Options
+from regline.estimation.options import OF_A_COEFFICIENT, Options
 from regline.estimation.records import Record
 from regline.estimation.results import Coefficients
 from regline.estimation.sample import Sample
@@ -110,8 +110,7 @@ def fit_deming(
     if not SMALLEST <= variance_ratio <= LARGEST:
         raise invalid("variance_ratio", "variance_ratio must be between 1e-60 and 1e60.")
     sample.require_unweighted("A Deming fit")
-    if not options.intercept:
-        raise invalid("intercept", "A Deming fit always has an intercept.")
+    options.require_only("A Deming fit", *OF_A_COEFFICIENT, "per_row")  # it has no lists to omit
     line = checked_line(sample.rows(), intercept=True)
     unit, warnings = sample.x_scale, exact_fit_warnings(line.estimate)
     found, errors = line.estimate.per(unit), [NAN, NAN]
