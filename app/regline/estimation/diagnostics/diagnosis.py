@@ -132,12 +132,10 @@ def _run_tests(
     if line.estimate.perfect or line.estimate.df < 2:
         # With one degree of freedom, x alone fixes the pattern of the residuals.
         why = "the fit is perfect" if line.estimate.perfect else "there are too few rows"
-        outcomes: dict[str, Outcome] = dict.fromkeys(
-            SpecificationTests.__annotations__, Untestable(why)
-        )
-        return outcomes | {"breusch_godfrey": Untestable(why) if series else None}, NAN
+        untested = dict.fromkeys(SpecificationTests.__annotations__, Untestable(why))
+        return {**untested, "breusch_godfrey": Untestable(why) if series else None}, NAN
     residuals, instants = Residuals(line), instants_of(line, timed)
-    return {
+    outcomes = {
         "reset": _attempt(lambda: residuals.reset(clusters)),
         "reset_classical": _attempt(residuals.reset_classical),
         "lack_of_fit": _attempt(residuals.lack_of_fit),
@@ -145,10 +143,11 @@ def _run_tests(
         "white": _attempt(residuals.white),
         "jarque_bera": _attempt(residuals.jarque_bera),
         "outlier": _attempt(lambda: residuals.outlier(studentized)),
-        "breusch_godfrey": _attempt(lambda: residuals.breusch_godfrey(instants))
-        if series
-        else None,
-    }, residuals.durbin_watson(instants) if series else NAN
+    }
+    if not series:
+        return outcomes | {"breusch_godfrey": None}, NAN
+    outcomes["breusch_godfrey"] = _attempt(lambda: residuals.breusch_godfrey(instants))
+    return outcomes, residuals.durbin_watson(instants)
 
 
 def _warnings(line: Line[float], outcomes: dict[str, Outcome]) -> list[ResultWarning]:
