@@ -1,7 +1,7 @@
 """The pairs bootstrap, with studentized or BCa intervals."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from regline.estimation.methods.inference import infer
 from regline.estimation.options import Options
 from regline.estimation.records import Choice, Maybe, Record
 from regline.estimation.resampling.draws import chunks, seeded
-from regline.estimation.results import Coefficient, Fit
+from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
 from regline.estimation.warnings import ResultWarning, WarningCode, undefined, warning
 
@@ -154,10 +154,11 @@ class _Draws(NamedTuple):
             return np.full(2, NAN)
         return np.array([self.estimate - margin, self.estimate + margin])
 
-    def coefficient(self, interval: Interval, confidence: float) -> BootstrapCoefficient:
-        if len(self.draws) < 2 or not np.ptp(self.draws) > self.tie:
+    def coefficient(self, kind: Interval, confidence: float, unseen: bool) -> BootstrapCoefficient:
+        """`unseen` says that the residuals cannot show the errors, so the draws mean nothing."""
+        if unseen or len(self.draws) < 2 or not np.ptp(self.draws) > self.tie:
             return BootstrapCoefficient(self.estimate, NAN, NAN, NAN, NAN)
-        limits = self.bca(confidence) if interval is Interval.BCA else self.studentized(confidence)
+        limits = self.bca(confidence) if kind is Interval.BCA else self.studentized(confidence)
         mean, std, _ = mean_std(self.draws)
         bias = mean - (self.estimate - self.origin)
         return BootstrapCoefficient(self.estimate, bias, std, *limits.tolist())
@@ -201,13 +202,15 @@ def _lacks_limits(found: BootstrapCoefficients) -> bool:
     return math.isnan(found.slope.ci_lower + (found.intercept or found.slope).ci_lower)
 
 
-def _with_limits_of(fit: Fit, found: BootstrapCoefficients) -> BootstrapCoefficients:
-    def one(drawn: BootstrapCoefficient, own: Coefficient) -> BootstrapCoefficient:
-        return replace(drawn, std_error=own.std_error, ci_lower=own.ci_lower, ci_upper=own.ci_upper)
-
+def _defer_to_fit(found: BootstrapCoefficients, fit: Fit) -> list[ResultWarning]:
+    """Give the coefficients the fit's own standard errors and limits, and say so."""
     own = fit.coefficients
-    intercept = one(found.intercept, own.intercept) if found.intercept and own.intercept else None
-    return BootstrapCoefficients(intercept, one(found.slope, own.slope))
+    for drawn, fitted in ((found.intercept, own.intercept), (found.slope, own.slope)):
+        if drawn and fitted:
+            drawn.std_error = fitted.std_error
+            drawn.ci_lower, drawn.ci_upper = fitted.ci_lower, fitted.ci_upper
+    cure = _OF_A_SERIES if fit.inference.parts is PartKind.STRETCHES else ""
+    return [warning(WarningCode.LIMITS_OF_THE_FIT, message=_OF_THE_FIT + cure), *fit.warnings]
 
 
 @quietly
@@ -231,18 +234,14 @@ def bootstrap(
     both = _draw(line, sample.x_scale, replications, rng)
     discarded = replications - len(both[0].draws)
     unseen = line.estimate.perfect or len(line.leverage_one()) > 0
-    if unseen:
-        both = both[0]._replace(draws=np.empty(0)), both[1]._replace(draws=np.empty(0))
-    of_intercept, of_slope = (each.coefficient(kind, confidence) for each in both)
+    of_intercept, of_slope = (each.coefficient(kind, confidence, unseen) for each in both)
     found = BootstrapCoefficients(of_intercept if intercept else None, of_slope)
 
-    dependent = fit.inference.parts is not PartKind.ROWS
-    unsound = kind is Interval.STUDENTIZED and (fit.inference.widened_for or _lacks_limits(found))
-    warnings = fit.warnings if unseen else sample.warnings()
-    if not unseen and (dependent or unsound):
-        found, stretched = _with_limits_of(fit, found), fit.inference.parts is PartKind.STRETCHES
-        message = _OF_THE_FIT + _OF_A_SERIES * stretched
-        warnings = [warning(WarningCode.LIMITS_OF_THE_FIT, message=message), *fit.warnings]
-    if not unseen and (_lacks_limits(found) or math.isnan(found.slope.bias)):
-        warnings.append(undefined("The resamples are too few, or too alike, for some figures."))
+    warnings = fit.warnings
+    if not unseen:
+        dependent = fit.inference.parts is not PartKind.ROWS
+        unsound = kind is not Interval.BCA and (fit.inference.widened_for or _lacks_limits(found))
+        warnings = _defer_to_fit(found, fit) if dependent or unsound else sample.warnings()
+        if _lacks_limits(found) or math.isnan(found.slope.bias):
+            warnings.append(undefined("The resamples are too few, or too alike, for some figures."))
     return Bootstrap(fit.n, fit.n_dropped, found, fit.inference.ordered, discarded, seed, warnings)
