@@ -14,7 +14,7 @@ from regline.estimation.core.band import std_error_at
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.student import Uncertainty
 from regline.estimation.inputs import Column
-from regline.estimation.methods.calibration import IntervalKind
+from regline.estimation.methods.calibration import IntervalKind, InverseEstimate
 from regline.estimation.methods.groups import Group, GroupedFit, GroupLines, SlopeDifference
 from regline.estimation.methods.stacks import Stack
 from regline.estimation.options import Options
@@ -26,11 +26,9 @@ from regline.estimation.warnings import ResultWarning, WarningCode
 Columns: TypeAlias = dict[str, NDArray[np.generic]]
 
 NO_GROUP = np.array([None])
-_FIGURES = (
-    *("intercept", "intercept_std_error"),
-    *("slope", "slope_std_error", "slope_p_value", "slope_ci_lower", "slope_ci_upper"),
-    *("r_squared", "ser", "tss", "ess", "ssr"),
-)
+_OF_INTERCEPT = ("intercept", "intercept_std_error")
+_OF_SLOPE = ("slope", "slope_std_error", "slope_p_value", "slope_ci_lower", "slope_ci_upper")
+_FIGURES = (*_OF_INTERCEPT, *_OF_SLOPE, "r_squared", "ser", "tss", "ess", "ssr")
 _PREDICTED = ("predicted", "std_error", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
 
 
@@ -89,12 +87,13 @@ def _field(records: Sequence[Record | None], name: str) -> NDArray[np.generic]:
 def _calibrations(fits: Sequence[Fit | None], at_y: Column, timed: bool) -> Columns:
     """Two rays have their limits in columns of their own, so that none is read as a bound."""
     columns: Columns = {}
-    limits = ("lower", "upper", *("lower_time", "upper_time") * timed)
+    names = [name for name in InverseEstimate.__annotations__ if timed or "time" not in name]
+    limits = [name for name in names if name.startswith(("lower", "upper"))]
     for i, label in enumerate(_labels(at_y)):
         found = [fit.calibration.estimates[i] if fit and fit.calibration else None for fit in fits]
         rays = [each if each and each.kind is IntervalKind.TWO_RAYS else None for each in found]
         bounded = [None if ray else each for each, ray in zip(found, rays, strict=True)]
-        for name in ("x", "kind", "lower", "upper", *("time", *limits[2:]) * timed):
+        for name in names:
             columns[f"{name}_at_y_{label}"] = _field(bounded if name in limits else found, name)
         columns |= {f"excluded_{name}_at_y_{label}": _field(rays, name) for name in limits}
     return columns
@@ -102,10 +101,9 @@ def _calibrations(fits: Sequence[Fit | None], at_y: Column, timed: bool) -> Colu
 
 def _differences(groups: Sequence[Group]) -> Columns:
     differences = [group.slope_difference for group in groups]
-    return {
-        "slope_difference" + f"_{name}" * (name != "estimate"): _field(differences, name)
-        for name in SlopeDifference.__annotations__
-    }
+    estimate, *others = SlopeDifference.__annotations__
+    columns = {f"slope_difference_{name}": _field(differences, name) for name in others}
+    return {"slope_difference": _field(differences, estimate)} | columns
 
 
 def _codes(warnings: Sequence[ResultWarning]) -> str | None:

@@ -168,8 +168,9 @@ def _at_size(
     misses, covered, done = np.empty((2, replications)), np.zeros((2, len(COVARIANCES))), 0
     for count in chunks(n, replications):
         found = _trials(*population.draw(rng, n, count), origin, confidence)
-        misses[:, done : (done := done + count)] = found[0] * population.error_std
+        misses[:, done : done + count] = found[0] * population.error_std
         covered += found[1:].sum(axis=-1).T
+        done += count
     misses[1] /= population.x_std
     coverage = covered / replications
     if n == 2:
