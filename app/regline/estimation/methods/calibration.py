@@ -33,6 +33,7 @@ class IntervalKind(StrEnum):
 
 _KINDS = (None, *IntervalKind)
 """From the least that a set can allow to the most."""
+_UNKNOWN, _BOUNDED, _TWO_RAYS, _UNBOUNDED = range(len(_KINDS))
 
 
 @dataclass(slots=True)  # a reply can hold millions
@@ -92,7 +93,8 @@ def _fieller(
     constant = np.where(bounded, -(noise**2 + tilt**2), (rise - noise) * (rise + noise))
     far = middle + np.copysign(np.sqrt(discriminant), middle)
     ends = origin + np.array([far / curvature, constant / far]) * rise_unit / run_unit
-    kinds = np.select([discriminant <= 0, np.isnan(discriminant), bounded], [3, 0, 1], 2)
+    cases = discriminant <= 0, np.isnan(discriminant), bounded
+    kinds = np.select(cases, [_UNBOUNDED, _UNKNOWN, _BOUNDED], _TWO_RAYS)
     return np.array([kinds, np.minimum(*ends), np.maximum(*ends)])
 
 
@@ -106,8 +108,9 @@ def _limits(model: Model, x: Array, rise: Array, error: Array, confidence: float
     if (second := model.second_band) is None:
         return own
     other = _fieller(model, second, x, rise, error, critical_t(second.df, confidence))
-    longer = other[2] - other[1] > own[2] - own[1]
-    allows_more = np.where(other[0] == own[0], longer == (own[0] == 1), other[0] > own[0])
+    (kind, lower, upper), (other_kind, other_lower, other_upper) = own, other
+    longer = other_upper - other_lower > upper - lower
+    allows_more = np.where(other_kind == kind, longer == (kind == _BOUNDED), other_kind > kind)
     return np.where(allows_more, other, own)
 
 
@@ -123,7 +126,7 @@ def invert(model: Model, y: Array, weights: Array | None, confidence: float) -> 
 
     values = np.array([x, lower, upper])
     plain, times = axis.plain(values), [axis.times(each) for each in values]
-    unbounded = codes == _KINDS.index(IntervalKind.UNBOUNDED)
+    unbounded = codes == _UNBOUNDED
     needs_weights = model.weighted and weights is None
     reasons = {
         "The line is flat, so no one x gives this y.": flat,
