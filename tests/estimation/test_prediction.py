@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from regline.estimation.calibration import calibrate
 from regline.estimation.core.covariance import Covariance
-from regline.estimation.methods.calibration import calibrate
 from regline.estimation.methods.fit import fit
-from regline.estimation.methods.prediction import predict
 from regline.estimation.options import Options
+from regline.estimation.prediction import predict
 from regline.estimation.sample import Sample
 from tests.oracles import R, close, exact_fit, hard_samples
 

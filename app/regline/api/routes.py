@@ -15,15 +15,15 @@ from regline.api.schemas.analysis import AnalysisQuery, FileAnalysis
 from regline.api.schemas.forecast import ForecastRequest
 from regline.api.schemas.samples import options_of
 from regline.api.schemas.simulation import SimulateRequest
+from regline.estimation.calibration import Calibration
 from regline.estimation.diagnostics.description import Description
 from regline.estimation.diagnostics.diagnosis import Diagnosis
 from regline.estimation.forecasting.forecast import Forecast
 from regline.estimation.methods import moments as from_moments
 from regline.estimation.methods.ar1 import Ar1Fit
-from regline.estimation.methods.calibration import Calibration
 from regline.estimation.methods.deming import DemingFit
 from regline.estimation.methods.groups import GroupedFit
-from regline.estimation.methods.prediction import Prediction
+from regline.estimation.prediction import Prediction
 from regline.estimation.resampling import simulation
 from regline.estimation.resampling.bootstrap import Bootstrap
 from regline.estimation.results import Fit

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from regline.estimation.calibration import Calibration
 from regline.estimation.core.covariance import Covariance, PartKind, Widening
 from regline.estimation.core.student import Alternative
-from regline.estimation.methods.calibration import Calibration
-from regline.estimation.methods.prediction import Prediction
 from regline.estimation.model import Model
+from regline.estimation.prediction import Prediction
 from regline.estimation.records import Maybe, MaybeList, Record
 from regline.estimation.warnings import ResultWarning
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regline.estimation.axis import Axis, TimeUnit
+from regline.estimation.checks import checked_line
 from regline.estimation.core.arithmetic import quietly
-from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import Covariance, PartKind, Widening
 from regline.estimation.core.line import Line
 from regline.estimation.diagnostics.assumptions import Verdict, if_replicated, rejects

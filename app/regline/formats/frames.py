@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regline import estimation
+from regline.estimation.calibration import IntervalKind, InverseEstimate
 from regline.estimation.core.adjustment import slope_distribution
 from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, Indices, quietly
 from regline.estimation.core.band import std_error_at
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.core.student import Uncertainty
 from regline.estimation.inputs import Column
-from regline.estimation.methods.calibration import IntervalKind, InverseEstimate
 from regline.estimation.methods.groups import Group, GroupedFit, GroupLines, SlopeDifference
 from regline.estimation.methods.stacks import Stack
 from regline.estimation.options import Options

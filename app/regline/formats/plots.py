@@ -23,8 +23,8 @@ from regline.estimation.diagnostics.assumptions import Verdict
 from regline.estimation.diagnostics.influence import INFLUENTIAL, cooks_contour, normal_scores
 from regline.estimation.forecasting.forecast import forecast
 from regline.estimation.methods.groups import Group
-from regline.estimation.methods.prediction import bands, new_x
 from regline.estimation.model import Model
+from regline.estimation.prediction import bands, new_x
 from regline.estimation.sample import Labels, Sample
 from regline.formats.findings import Analysis
 from regline.formats.images import ImageFormat, PlotKind

@@ -9,8 +9,8 @@ import numpy as np
 from regline.estimation.core.arithmetic import quietly
 from regline.estimation.diagnostics.assumptions import Assumptions
 from regline.estimation.diagnostics.description import describe
-from regline.estimation.methods.prediction import new_x
 from regline.estimation.options import Options
+from regline.estimation.prediction import new_x
 from regline.estimation.results import Fit
 from regline.estimation.sample import Sample
 from regline.formats.findings import Analysis, errors_in_words, figure

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regline.estimation.checks import require_resolved
 from regline.estimation.core.arithmetic import NAN, Array, quietly, quotient, sqrt
-from regline.estimation.core.checks import require_resolved
 from regline.estimation.core.ols import Regressor, correlation, solve
 from regline.estimation.core.sums import ONE, bounds, dot
 from regline.estimation.errors import ErrorCode, Refusal, invalid

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regline.estimation.checks import checked_line
 from regline.estimation.core.arithmetic import NAN, NO_ROWS, Array, quietly, weigh
-from regline.estimation.core.checks import checked_line
 from regline.estimation.core.line import Line
 from regline.estimation.core.order import is_series
 from regline.estimation.core.series import instants_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regline.estimation.checks import checked_line
 from regline.estimation.core.arithmetic import Array, quietly, two_quotient
-from regline.estimation.core.checks import checked_line
 from regline.estimation.errors import ErrorCode, invalid
 from regline.estimation.forecasting.outlook import Outlook, too_short
 from regline.estimation.inputs import (
@@ -18,7 +18,7 @@ from regline.estimation.inputs import (
     require_confidence,
 )
 from regline.estimation.methods.grouping import GroupError, Grouping
-from regline.estimation.methods.prediction import TOO_WIDE, measure, new_x
+from regline.estimation.prediction import TOO_WIDE, measure, new_x
 from regline.estimation.records import Maybe, MaybeList, Record, Time
 from regline.estimation.sample import LabelColumn, Rows, Sample
 from regline.estimation.warnings import ResultWarning, WarningCode, about, warning

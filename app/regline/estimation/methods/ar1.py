@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regline.estimation.checks import checked_line, constant_x
 from regline.estimation.core import series
 from regline.estimation.core.arithmetic import NAN, Array, quietly, quotient, sqrt
 from regline.estimation.core.band import Band, classical_band
 from regline.estimation.core.carryover import ar1_covariance
-from regline.estimation.core.checks import checked_line, constant_x
 from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Estimate, Regressor, solve

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regline.estimation.checks import checked_line
 from regline.estimation.core.arithmetic import NAN, Array, quietly, sqrt
-from regline.estimation.core.checks import checked_line
 from regline.estimation.core.line import HIGH_LEVERAGE, Line, all_but, refit
 from regline.estimation.core.ols import Estimate, offset
 from regline.estimation.core.student import Uncertainty, critical_t

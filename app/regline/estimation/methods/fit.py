@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from regline.estimation.checks import checked_line
 from regline.estimation.core.arithmetic import Array, Indices, quietly
-from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import vcov_of
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Estimate, correlation_of

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regline.estimation.checks import checked_line
 from regline.estimation.core.arithmetic import NAN, Array, Flags, Indices, quietly, quotient, sqrt
 from regline.estimation.core.band import without_rounding
-from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import Covariance, row_band
 from regline.estimation.core.jackknife import row_adjustment
 from regline.estimation.core.line import fit_line

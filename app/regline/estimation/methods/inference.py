@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regline.estimation.axis import Axis
+from regline.estimation.calibration import invert
 from regline.estimation.core.adjustment import NO_ADJUSTMENT
 from regline.estimation.core.arithmetic import NAN, NO_ROWS, Indices, quotient, sqrt
 from regline.estimation.core.band import NO_BAND, classical_band, std_error_at, without_rounding
@@ -14,11 +15,10 @@ from regline.estimation.core.covariance import Covariance, Vcov
 from regline.estimation.core.ols import Estimate
 from regline.estimation.core.student import Alternative, Uncertainty, p_value
 from regline.estimation.errors import ErrorCode, Refusal
-from regline.estimation.methods.calibration import invert
 from regline.estimation.methods.equation import equation
-from regline.estimation.methods.prediction import OVERFLOW, bands, measure, new_x
 from regline.estimation.model import VERSION, Model
 from regline.estimation.options import Options
+from regline.estimation.prediction import OVERFLOW, bands, measure, new_x
 from regline.estimation.results import (
     Coefficient,
     Coefficients,

@@ -11,6 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from regline.estimation.axis import Axis
+from regline.estimation.checks import (
+    constant_x,
+    require_magnitude,
+    require_resolved,
+    too_few_rows,
+)
 from regline.estimation.core.arithmetic import (
     EPSILON,
     NAN,
@@ -23,12 +29,6 @@ from regline.estimation.core.arithmetic import (
     two_sum,
 )
 from regline.estimation.core.band import classical_band
-from regline.estimation.core.checks import (
-    constant_x,
-    require_magnitude,
-    require_resolved,
-    too_few_rows,
-)
 from regline.estimation.core.covariance import Covariance, PartKind, Vcov, jackknife_over
 from regline.estimation.core.line import Line, fit_line
 from regline.estimation.core.ols import Estimate, Regressor, correlation

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regline.estimation.checks import WHOLE_NUMBERS_END
 from regline.estimation.core.adjustment import Adjustment
 from regline.estimation.core.arithmetic import BLOCK, EPSILON, Array, Flags, Indices, blocks
 from regline.estimation.core.band import Band, classical_band
-from regline.estimation.core.checks import WHOLE_NUMBERS_END
 from regline.estimation.core.covariance import (
     Covariance,
     Vcov,

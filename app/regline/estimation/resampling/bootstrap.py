@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from regline.estimation.checks import checked_line
 from regline.estimation.core.arithmetic import EPSILON, NAN, Array, Indices, quietly, sqrt, weigh
 from regline.estimation.core.band import band_of_scores, sandwich, std_error_at
-from regline.estimation.core.checks import checked_line
 from regline.estimation.core.covariance import PartKind
 from regline.estimation.core.line import Line
 from regline.estimation.core.ols import Regressor, has_tiny_values

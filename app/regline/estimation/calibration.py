@@ -9,7 +9,8 @@ from regline.estimation.core.arithmetic import NAN, Array, quietly
 from regline.estimation.core.band import Band
 from regline.estimation.core.student import critical_t
 from regline.estimation.inputs import Column, require_confidence
-from regline.estimation.methods.prediction import (
+from regline.estimation.model import Model, gap
+from regline.estimation.prediction import (
     NO_INTERVAL,
     TOO_WIDE,
     error_margin,
@@ -17,7 +18,6 @@ from regline.estimation.methods.prediction import (
     measure,
     new_weights,
 )
-from regline.estimation.model import Model, gap
 from regline.estimation.records import Maybe, Record, Time
 from regline.estimation.warnings import ResultWarning, WarningCode, about, warning
 
