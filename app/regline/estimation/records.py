@@ -7,8 +7,7 @@ from enum import StrEnum
 from typing import Annotated, ClassVar, NewType, Protocol, Self, TypeAlias
 
 import numpy as np
-
-from regline.estimation.core.arithmetic import Array, Flags
+from numpy.typing import NDArray
 
 
 class _SchemaMaker(Protocol):
@@ -28,9 +27,9 @@ class InJson:
 Maybe: TypeAlias = Annotated[float, InJson(float | None)]
 """A number that can be undefined: NaN in Python, null in JSON."""
 Time: TypeAlias = Annotated[datetime | None, InJson(str | None)]
-NumberList: TypeAlias = Annotated[Array, InJson(list[float])]
-MaybeList: TypeAlias = Annotated[Array, InJson(list[float | None])]
-FlagList: TypeAlias = Annotated[Flags, InJson(list[bool])]
+NumberList: TypeAlias = Annotated[NDArray[np.float64], InJson(list[float])]
+MaybeList: TypeAlias = Annotated[NDArray[np.float64], InJson(list[float | None])]
+FlagList: TypeAlias = Annotated[NDArray[np.bool_], InJson(list[bool])]
 Length = NewType("Length", int)
 """Marks how many numbers a list of a stored record has."""
 

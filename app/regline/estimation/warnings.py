@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from regline.estimation.core.arithmetic import Flags, Indices
+import numpy as np
+from numpy.typing import NDArray
+
 from regline.estimation.records import Record
 
 MAX_ROWS_NAMED = 20
@@ -70,12 +72,12 @@ _MESSAGES = {
 }
 
 
-def first_rows(rows: Sequence[int] | Indices) -> list[int]:
+def first_rows(rows: Sequence[int] | NDArray[np.intp]) -> list[int]:
     return [int(row) for row in rows[:MAX_ROWS_NAMED]]
 
 
 def warning(
-    code: WarningCode, rows: Sequence[int] | Indices = (), message: str = ""
+    code: WarningCode, rows: Sequence[int] | NDArray[np.intp] = (), message: str = ""
 ) -> ResultWarning:
     return ResultWarning(code, message or _MESSAGES[code], first_rows(rows))
 
@@ -84,7 +86,7 @@ def undefined(message: str) -> ResultWarning:
     return warning(WarningCode.UNDEFINED, message=message)
 
 
-def about(code: WarningCode, concerned: Flags, message: str) -> list[ResultWarning]:
+def about(code: WarningCode, concerned: NDArray[np.bool_], message: str) -> list[ResultWarning]:
     """A warning of the marked values of a list, if there are any."""
     rows = concerned.nonzero()[0]
     return [warning(code, rows, message)] if len(rows) else []
