@@ -184,9 +184,8 @@ class Exchange:
     async def _send_pieces(self, claim: Claim, has_left: Callable[[], bool]) -> None:
         async with self.service.pool.transfer(claim):
             while claim.pieces and not has_left():
-                piece = claim.pieces.popleft()
-                await self._write(piece, more=bool(claim.pieces))
-                claim.unsent_bytes -= len(piece)
+                await self._write(claim.pieces[0], more=len(claim.pieces) > 1)
+                claim.pieces.popleft()  # only now, since it counts until it is sent
                 await asyncio.sleep(0)  # or a quick reader would keep the loop
 
     async def _start(self, reply: Reply, length: int) -> None:

@@ -34,13 +34,16 @@ class Claim:
     """Those that have arrived, not those declared, so that a stalled upload keeps nobody out."""
     needed: int = 0
     """Its reservation, which counts only while it runs."""
-    unsent_bytes: int = 0
     pieces: deque[bytes] = field(default_factory=deque)
     """The reply's body, which is taken whole, so that a slow reader never holds a helper."""
     slow_transfer: asyncio.Timeout | None = None
     """Ends an upload or a download that has gone on for longer than a client may stall."""
     arrived: float = field(default_factory=time.monotonic)
     admitted: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def unsent_bytes(self) -> int:
+        return sum(map(len, self.pieces))
 
 
 class Pool:
@@ -64,9 +67,11 @@ class Pool:
     def hold(self, claim: Claim, body_bytes: int) -> None:
         """Count a body, or refuse it. Large ones leave a sixteenth of the room to small ones."""
         self._claims.add(claim)
-        claim.body_bytes, room = body_bytes, self._settings.max_held_bytes
-        room = max(room - room // 16 * (body_bytes > MIB // 2), body_bytes)
-        if not self._fits(room, attrgetter("body_bytes"), self._claims):
+        claim.body_bytes = body_bytes
+        room = self._settings.max_held_bytes
+        if body_bytes > MIB // 2:
+            room -= room // 16
+        if not self._fits(max(room, body_bytes), attrgetter("body_bytes")):
             raise _overloaded()
 
     def release(self, claim: Claim) -> None:
@@ -92,10 +97,12 @@ class Pool:
                 timer.cancel()
                 claim.slow_transfer = None
 
-    def _fits(self, room: int, size_of: Callable[[Claim], int], claims: set[Claim]) -> bool:
-        """Whether some claims fit, if need be once those of slow clients are dropped."""
-        excess = sum(map(size_of, claims)) - room
-        for claim in sorted(claims, key=attrgetter("arrived")) if excess > 0 else ():
+    def _fits(self, room: int, size_of: Callable[[Claim], int]) -> bool:
+        """Whether the claims fit, if need be once the oldest slow clients are dropped."""
+        excess = sum(map(size_of, self._claims)) - room
+        if excess <= 0:
+            return True
+        for claim in sorted(self._claims, key=attrgetter("arrived")):
             if excess > 0 and claim.slow_transfer and size_of(claim):
                 excess -= size_of(claim)
                 claim.slow_transfer.reschedule(0)
@@ -109,7 +116,7 @@ class Pool:
         if needed > SMALL and sum(each.needed > SMALL for each in others) >= self._settings.helpers:
             return False
         room = self._settings.max_working_bytes - needed - sum(each.needed for each in others)
-        if room < 0 or not self._fits(room, attrgetter("unsent_bytes"), self._claims - others):
+        if room < 0 or not self._fits(room, attrgetter("unsent_bytes")):
             return False
         claim.needed = needed
         self._running.add(claim)
@@ -153,7 +160,7 @@ class Pool:
         finally:
             self._idle.append(helper)
         claim.chunks.clear()
-        claim.body_bytes, claim.unsent_bytes = 0, sum(map(len, claim.pieces))
+        claim.body_bytes = 0
         return reply
 
     async def answer(self, job: Job, claim: Claim) -> Reply:
