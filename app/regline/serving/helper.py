@@ -1,10 +1,12 @@
 """A process that answers heavy requests, one at a time, and the worker's handle on it.
 
 A thread would not do: every JSON parser holds the GIL, and would stall the small requests.
-The two exchange frames, each a length and that many bytes. The worker first sends its settings,
-and then each job and its body. Whenever the helper needs more memory it sends the amount, and hears
-whether it has it. Then it sends a `Reply` with no body, or `NeedsMore`; the pieces of the body; and
-an empty frame.
+The two exchange frames, each a length and that many bytes:
+
+    worker: its settings, once
+    worker: a job with its reservation, and then its body
+    helper: a larger reservation, as often as it needs one; the worker grants or refuses each
+    helper: a `Reply` with no body, or `NeedsMore`; the pieces of the body; and an empty frame
 """
 
 import asyncio
@@ -25,7 +27,7 @@ from itertools import chain
 from typing import IO
 
 from regline.formats.json.encoding import encode_in_pieces
-from regline.serving import allocator
+from regline.serving import allocator, metrics
 from regline.serving.limits import NeedsMore, Reservation
 from regline.serving.pipeline import Job, answer
 from regline.serving.problems import JSON, Reply
@@ -58,26 +60,28 @@ def _evened(pieces: Iterable[bytes]) -> Iterator[bytes]:
 def _answer_one(source: IO[bytes], sink: IO[bytes], settings: Settings) -> int:
     """Returns the bytes that the request reserved."""
 
-    def send(message: object, pieces: Iterable[bytes] = ()) -> None:
-        for content in chain([pickle.dumps(message)], pieces):
+    def send(contents: Iterable[bytes]) -> None:
+        for content in contents:
             sink.writelines(_frame(content))
         sink.flush()
 
     def ask(needed: int) -> bool:
-        send(needed)
+        send([pickle.dumps(needed)])
         return bool(_read(source))
+
+    def finish(outcome: Reply | NeedsMore, body: Iterable[bytes] = ()) -> None:
+        send(chain([pickle.dumps(outcome)], _evened(body), [b""]))
 
     job, granted = pickle.loads(_read(source))
     reservation = Reservation(settings, job.route, granted, ask)
     try:
         result = answer(job, _read(source), reservation)
+        if isinstance(result, Reply):
+            finish(replace(result, body=b""), [result.body])
+        else:
+            finish(Reply(JSON), encode_in_pieces(result))
     except NeedsMore as more:
-        send(more, [b""])
-        return reservation.granted
-    if isinstance(result, Reply):
-        send(replace(result, body=b""), chain(_evened([result.body]), [b""]))
-    else:
-        send(Reply(JSON), chain(_evened(encode_in_pieces(result)), [b""]))
+        finish(more)
     return reservation.granted
 
 
@@ -112,14 +116,14 @@ class HelperDied(Exception):
 
 
 class Helper:
-    def __init__(self, settings: Settings, handlers: str, on_restart: Callable[[], None]) -> None:
-        self._settings, self._handlers, self._on_restart = settings, handlers, on_restart
+    def __init__(self, settings: Settings, handlers: str) -> None:
+        self._settings, self._handlers = settings, handlers
         self._process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> asyncio.subprocess.Process:
         if self._process is None or self._process.returncode is not None:
             if self._process:
-                self._on_restart()
+                metrics.HELPER_RESTARTS.inc()
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-c", _COMMAND, self._handlers, *sys.path),
                 stdin=asyncio.subprocess.PIPE,

@@ -52,8 +52,8 @@ class Pool:
         self._claims: set[Claim] = set()
         self._waiting: list[Claim] = []
         self._running: set[Claim] = set()
-        count, on_restart = settings.helpers + settings.spare_helper, metrics.HELPER_RESTARTS.inc
-        self._helpers = [Helper(settings, handlers, on_restart) for _ in range(count)]
+        count = settings.helpers + settings.spare_helper
+        self._helpers = [Helper(settings, handlers) for _ in range(count)]
         # A stack, so that a further helper starts only when all the others are needed at once.
         self._idle = list(self._helpers)
 
