@@ -63,8 +63,10 @@ class Exchange:
         self.service, self.settings = self.call.service, self.call.service.settings
         self.service.arrivals += 1
         self.chunks: list[bytes] = []
-        self.unread, self.started = True, False
+        self.unread = True
+        """Whether more of the body is to come."""
         self.claim: Claim | None = None
+        """None while the body has come in one piece and needs no helper."""
 
     async def serve(self, route: str, handler: Handler) -> None:
         try:
@@ -77,7 +79,7 @@ class Exchange:
         except ClientDisconnect:
             pass
         except asyncio.CancelledError:
-            if self.started or not self.service.stopping:
+            if self.call.status or not self.service.stopping:
                 raise
             detail = "The service stopped before this request was done. Send it again."
             self.unread = False
@@ -89,7 +91,7 @@ class Exchange:
         headers = dict(self.scope["headers"])
         if keys := self.settings.api_keys:
             self.call.key = _position_of_key(headers.get(b"authorization", b""), keys)
-        zipped = b"content-encoding" in headers and _is_zipped(headers[b"content-encoding"])
+        zipped = _is_zipped(headers.get(b"content-encoding", b""))
         limits.require_body(float(headers.get(b"content-length", 0)), self.settings)
         return Job(route, handler, self.scope["query_string"], zipped, self.call.request_id)
 
@@ -143,30 +145,29 @@ class Exchange:
                 stall.reschedule(deadline)
 
     async def _answer(self, job: Job) -> None:
-        """At once if the reservation stays within `AT_ONCE`, and otherwise by a helper."""
+        """At once while the reservation stays within `AT_ONCE`, and otherwise by a helper."""
         needed = limits.to_start(self.settings, job.route, self.call.body_bytes)
-        for most in (TINY, AT_ONCE):
-            if needed > most:
-                continue
-            body = b"".join(self.chunks)
-            if most > TINY:
-                await _load_reader(job, body)
-                await self.service.give_way()
+        while needed <= AT_ONCE:
             try:
-                return await self._send(self._answer_at_once(job, body, most))
+                return await self._answer_at_once(job, needed)
             except NeedsMore as more:
                 needed = more.needed
+        return await self._answer_by_helper(job, needed)
+
+    async def _answer_at_once(self, job: Job, needed: int) -> None:
+        """A tiny request runs now, and any other once the tiny ones have gone first."""
+        body = b"".join(self.chunks)
+        if needed > TINY:
+            await _load_reader(job, body)
+            await self.service.give_way()
+        reservation = Reservation(self.settings, job.route, AT_ONCE if needed > TINY else TINY)
+        result = pipeline.answer(job, body, reservation)
+        await self._send(result if isinstance(result, Reply) else Reply(JSON, encode(result)))
+
+    async def _answer_by_helper(self, job: Job, needed: int) -> None:
+        """Drop the work, begun or not, if the client leaves."""
         claim = self._hold()
         claim.needed = needed
-        return await self._answer_by_helper(job, claim)
-
-    def _answer_at_once(self, job: Job, body: bytes, most: int) -> Reply:
-        reservation = Reservation(self.settings, job.route, most)
-        result = pipeline.answer(job, body, reservation)
-        return result if isinstance(result, Reply) else Reply(JSON, encode(result))
-
-    async def _answer_by_helper(self, job: Job, claim: Claim) -> None:
-        """Drop the work, begun or not, if the client leaves."""
         # With the body read, the next message can only be the disconnect.
         left = asyncio.ensure_future(self.receive())
         work = asyncio.ensure_future(self.service.pool.answer(job, claim))
@@ -196,7 +197,7 @@ class Exchange:
         ]
         if self.unread:
             headers.append((b"connection", b"close"))
-        self.started, self.call.code = True, reply.code
+        self.call.code = reply.code
         await self.send({"type": "http.response.start", "status": reply.status, "headers": headers})
 
     async def _write(self, piece: bytes, *, more: bool = False) -> None:
@@ -207,8 +208,9 @@ class Exchange:
         await self._write(reply.body, more=self.unread)
         if self.unread:
             # Closing on unread bytes resets the connection, and the client never sees the refusal.
+            patience = 0 if reply.code == ServiceCode.TIMEOUT else self.settings.stall_seconds
             with suppress(TimeoutError, ClientDisconnect):
-                async with asyncio.timeout(self.settings.stall_seconds * (reply.status != 408)):
+                async with asyncio.timeout(patience):
                     while self.unread:
                         await self._next_chunk()
             await self._write(b"")

@@ -59,6 +59,29 @@ async def problem_response(request: Request, error: Exception) -> Response:
     return response
 
 
+def _record(call: Call, scope: Scope, seconds: float) -> None:
+    # The route's own pattern, never the path that was asked for: labels stay bounded.
+    route = getattr(scope.get("route"), "path", "other")
+    count_request(route, call.status, seconds)
+    if not call.service.settings.access_log or (call.status == 200 and route in PROBES):
+        return
+    entry = {
+        "time": datetime.now(UTC),
+        "request_id": call.request_id,
+        "method": scope["method"] if scope["method"] in _METHODS else "other",
+        "route": route,
+        "status": call.status,
+        "code": call.code,
+        "milliseconds": round(1000 * seconds, 3),
+        "key": call.key,
+        "body_bytes": call.body_bytes,
+        "reply_bytes": call.reply_bytes,
+        "reserved_bytes": call.reserved_bytes,
+    }
+    sys.stdout.write(encode(entry).decode() + "\n")
+    sys.stdout.flush()
+
+
 class Observed:
     """Middleware that gives each request its id, service and prefix, and counts and logs it."""
 
@@ -69,63 +92,46 @@ class Observed:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        started, status, reply_bytes, whole = time.perf_counter(), 0, 0, False
         call = scope["regline.call"] = Call(self.service, _request_id(scope))
         if self.prefix and not scope.get("root_path"):  # the server or a mount knows better
             self._add_prefix(scope)
         if "fastapi.telemetry" in scope:
             _redact_span(call.request_id)
+        return await self._observe(call, scope, receive, send)
+
+    async def _observe(self, call: Call, scope: Scope, receive: Receive, send: Send) -> None:
+        started, finished = time.perf_counter(), False
 
         def send_and_note(message: Message) -> Awaitable[None]:
-            nonlocal status, reply_bytes, whole
+            nonlocal finished
             if message["type"] == "http.response.start":
-                status, named = message["status"], (b"x-request-id", call.request_id.encode())
+                call.status = message["status"]
+                named = b"x-request-id", call.request_id.encode()
                 message["headers"] = [*message["headers"], named]
             else:
-                reply_bytes += len(message.get("body", b""))
-                whole = not message.get("more_body")
+                call.reply_bytes += len(message.get("body", b""))
+                finished = not message.get("more_body")
             return send(message)
 
-        cut_short = _CLIENT_LEFT
+        status_if_unfinished = _CLIENT_LEFT
         try:
             await self.app(scope, receive, send_and_note)
         except asyncio.CancelledError:
-            cut_short = 503 if self.service.stopping else _CLIENT_LEFT
+            if self.service.stopping:
+                status_if_unfinished = 503
             raise
         except Exception as error:
-            cut_short = 500
+            status_if_unfinished = 500
             response = _as_response(internal_error(error, call.request_id), scope)
-            if not status:
+            if not call.status:
                 await response(scope, receive, send_and_note)
         finally:
-            seconds = time.perf_counter() - started
-            self._record(scope, status if whole else cut_short, reply_bytes, seconds)
-        return None
+            if not finished:
+                call.status = status_if_unfinished
+            _record(call, scope, time.perf_counter() - started)
 
     def _add_prefix(self, scope: Scope) -> None:
         """Some proxies strip the prefix and some pass it on."""
         scope["root_path"] = self.prefix
         if not scope["path"].startswith(self.prefix + "/"):
             scope["path"] = self.prefix + scope["path"]
-
-    def _record(self, scope: Scope, status: int, reply_bytes: int, seconds: float) -> None:
-        # The route's own pattern, never the path that was asked for: labels stay bounded.
-        route = getattr(scope.get("route"), "path", "other")
-        count_request(route, status, seconds)
-        if self.service.settings.access_log and not (status == 200 and route in PROBES):
-            call = Call.of(scope)
-            entry = {
-                "time": datetime.now(UTC),
-                "request_id": call.request_id,
-                "method": scope["method"] if scope["method"] in _METHODS else "other",
-                "route": route,
-                "status": status,
-                "code": call.code,
-                "milliseconds": round(1000 * seconds, 3),
-                "key": call.key,
-                "body_bytes": call.body_bytes,
-                "reply_bytes": reply_bytes,
-                "reserved_bytes": call.reserved_bytes,
-            }
-            sys.stdout.write(encode(entry).decode() + "\n")
-            sys.stdout.flush()

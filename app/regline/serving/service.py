@@ -73,10 +73,13 @@ class Call:
 
     service: Service
     request_id: str
+    status: int = 0
+    """0 until the reply begins."""
     code: str | None = None
     """That of the problem, if the answer is one."""
     key: int | None = None
     body_bytes: int = 0
+    reply_bytes: int = 0
     reserved_bytes: int | None = None
 
     @staticmethod
