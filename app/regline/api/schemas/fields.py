@@ -15,7 +15,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from regline.api.schemas import lists
-from regline.api.schemas.lists import ListOf, TimesOf
+from regline.api.schemas.lists import ListOf
 from regline.estimation.axis import TimeUnit, Transform
 from regline.estimation.core.arithmetic import Array, Instants
 from regline.estimation.core.covariance import Covariance
@@ -73,8 +73,11 @@ Points = Annotated[
     ),
 ]
 LabelColumn = Annotated[Labels, ListOf(Label, lists.as_labels)]
-Times = Annotated[Instants, TimesOf(str, lists.as_times)]
-TimeColumn = Annotated[Instants, TimesOf(str | None, lists.as_times)]
+_Reserved = BeforeValidator(lists.reserve_for_times)
+Times = Annotated[Instants, ListOf(str, lists.as_times, lists.times_from_text), _Reserved]
+TimeColumn = Annotated[
+    Instants, ListOf(str | None, lists.as_times, lists.times_from_text), _Reserved
+]
 
 
 def _option(default: object, description: str) -> object:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
-from pydantic import GetCoreSchemaHandler, ValidationError, ValidationInfo
+from pydantic import BeforeValidator, GetCoreSchemaHandler, ValidationError, ValidationInfo
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError, core_schema
 
 from regline.estimation.core.arithmetic import Array, Instants
@@ -50,12 +50,9 @@ class ListOf(Generic[_Item]):
     convert: Callable[[Batches[_Item], ValidationInfo], object]
     shortcut: Callable[[JsonList], object] | None = None
     """The same value, made without an object for each item; or None, if any item may be bad."""
-    lengths: range | None = None
 
     def __get_pydantic_core_schema__(self, _: object, handler: GetCoreSchemaHandler) -> CoreSchema:
         items = core_schema.list_schema(handler.generate_schema(self.item), fail_fast=True)
-        if self.lengths:
-            items["min_length"], items["max_length"] = self.lengths[0], self.lengths[-1]
         return core_schema.with_info_wrap_validator_function(self.validate, items)
 
     def validate(self, value: object, validate: _Validate[_Item], info: ValidationInfo) -> object:
@@ -65,9 +62,14 @@ class ListOf(Generic[_Item]):
             held = self.shortcut(value)
             if held is not None:
                 return held
-        if self.lengths:
-            return self.convert([validate(list(islice(value, self.lengths.stop)))], info)
         return self.convert(_validated(value, validate), info)
+
+
+def first(count: int) -> BeforeValidator:
+    """For a list that has to be short: only enough of it is read to tell that it is not."""
+    return BeforeValidator(
+        lambda value: list(islice(value, count)) if isinstance(value, (JsonList, list)) else value
+    )
 
 
 def _reservation(info: ValidationInfo) -> Reservation:
@@ -75,28 +77,23 @@ def _reservation(info: ValidationInfo) -> Reservation:
     return info.context
 
 
-class TimesOf(ListOf[str | None]):
-    def validate(
-        self, value: object, validate: _Validate[str | None], info: ValidationInfo
-    ) -> object:
-        if isinstance(value, (JsonList, list)):
-            _reservation(info).for_times(len(value))
-        if isinstance(value, JsonList) and (text := value.text()):
-            from regline.formats.tables.dates import read_json_times
+def reserve_for_times(value: object, info: ValidationInfo) -> object:
+    if isinstance(value, (JsonList, list)):
+        _reservation(info).for_times(len(value))
+    return value
 
-            if (times := read_json_times(text)) is not None:
-                return times
-        return super().validate(value, validate, info)
+
+def times_from_text(items: JsonList) -> Instants | None:
+    from regline.formats.tables.dates import read_json_times
+
+    text = items.text()
+    return read_json_times(text) if text else None
 
 
 def as_times(batches: Batches[str | None], info: ValidationInfo) -> Instants:
     from regline.formats.tables.dates import read_times
 
     return read_times(list(chain.from_iterable(batches)), info.field_name or "")
-
-
-def as_list(batches: Batches[object], _: ValidationInfo) -> list[object]:
-    return list(chain.from_iterable(batches))
 
 
 def _joined(blocks: Iterable[Array]) -> Array:

@@ -9,7 +9,6 @@ from pydantic.json_schema import SkipJsonSchema
 
 from regline.api.schemas import fields, lists
 from regline.api.schemas.fields import FromText
-from regline.api.schemas.lists import ListOf
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.errors import Location
 from regline.estimation.options import Options
@@ -34,6 +33,10 @@ _OF_A_SAMPLE = frozenset(
     )
 )
 _TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
+_Probability = Annotated[float, Field(ge=0, le=1)]
+_Probabilities = Annotated[
+    list[_Probability], Field(min_length=0, max_length=1001, fail_fast=True), lists.first(1002)
+]
 
 
 def options_of(request: Request) -> Options:
@@ -188,13 +191,7 @@ class DemingRequest(Rows):
 class DescribeRequest(Rows):
     """An unweighted sample to summarise."""
 
-    probabilities: (
-        Annotated[
-            list[float],
-            ListOf(Annotated[float, Field(ge=0, le=1)], lists.as_list, lengths=range(1002)),
-        ]
-        | None
-    ) = None
+    probabilities: _Probabilities | None = None
     """Where to take quantiles. Without it: 0.1, 0.25, 0.4, 0.5, 0.6, 0.75 and 0.9."""
 
 

@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from regline.api.schemas import fields, lists
 from regline.api.schemas.fields import FromText
-from regline.api.schemas.lists import ListOf
 from regline.estimation.inputs import LARGEST, SMALLEST
 from regline.estimation.resampling import simulation
 from regline.estimation.resampling.population import ErrorDistribution, Population, XDistribution
@@ -16,6 +15,9 @@ from regline.serving.validation import Request, broken_rule, example
 _Correlation = Annotated[float, Field(gt=-1, lt=1)]
 _Moderate = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 _Scale = Annotated[float, Field(ge=SMALLEST, le=LARGEST)]
+_Sizes = Annotated[
+    list[fields.Size], Field(min_length=1, max_length=20, fail_fast=True), lists.first(21)
+]
 _PASSES = 5
 
 
@@ -81,9 +83,7 @@ class SimulateRequest(Request):
     """The distribution of x. Without it, normal with mean 1 and standard deviation 1."""
     errors: ErrorPopulation | None = None
     """The distribution of the errors. Without it, standard normal."""
-    sizes: Annotated[list[int], ListOf(fields.Size, lists.as_list, lengths=range(1, 21))] | None = (
-        None
-    )
+    sizes: _Sizes | None = None
     """The sample sizes to simulate. Without it: 25, 100 and 400."""
     replications: fields.Size = simulation.REPLICATIONS
     """How many samples to draw at each size."""
