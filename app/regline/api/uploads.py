@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from regline.estimation.errors import Refusal, invalid
 from regline.estimation.options import Options
 from regline.estimation.sample import Labels, Missing, Sample
 from regline.formats.tables.reading import Table
-from regline.serving.limits import Size, require_short
+from regline.serving.limits import require_short
 from regline.serving.pipeline import Upload
 
 _MOST_COLUMNS_ASKED = 100
@@ -36,13 +37,14 @@ def read(file: Upload, query: ReadingQuery) -> Table:
 def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
     """The file's sample. A refusal of one of its rows is given the file's own line."""
     table = read(file, query)
-    names = {"x_name": query.x_name or table.x_name, "y_name": query.y_name or table.y_name}
-    size = Size(
+    x_name, y_name = query.x_name or table.x_name, query.y_name or table.y_name
+    size = replace(
+        query.size(),
         rows=len(table.y),
         groups=len(table.groups.keys) if table.groups else 0,
-        texts={name: [text] for name, text in names.items()},
+        texts={"x_name": [x_name], "y_name": [y_name]},
     )
-    file.reservation.for_work(query.with_asked(size))
+    file.reservation.for_work(size)
     try:
         sample = Sample(
             table.x,
@@ -51,8 +53,8 @@ def fitting(file: Upload, query: FitCsvQuery) -> Iterator[tuple[Table, Sample]]:
             clusters=table.clusters,
             missing=Missing.DROP if table.drop_missing else Missing.ERROR,
             time_unit=table.time_unit,
-            x_name=names["x_name"],
-            y_name=names["y_name"],
+            x_name=x_name,
+            y_name=y_name,
             x_transform=query.x_transform,
             y_transform=query.y_transform,
             variance_power=query.variance_power,

@@ -4,6 +4,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from regline.api.schemas import fields
+from regline.api.schemas.lists import total_length
 from regline.api.schemas.samples import Rows
 from regline.serving.limits import Size
 from regline.serving.validation import example
@@ -33,8 +34,6 @@ class ForecastRequest(Rows):
 
     def size(self) -> Size:
         size = super().size()
-        at, at_times, at_y = (
-            0 if v is None else len(v) for v in (self.at, self.at_times, self.at_y)
-        )
-        size.predictions = at + at_times + _PREDICTIONS_IN_A_REACH * at_y
+        size.predictions = total_length(self.at, self.at_times)
+        size.predictions += _PREDICTIONS_IN_A_REACH * total_length(self.at_y)
         return size

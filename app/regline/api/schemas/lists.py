@@ -1,6 +1,6 @@
 """Long lists in a request: validated a batch at a time, and held as arrays."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Generic, TypeAlias, TypeVar
@@ -17,6 +17,10 @@ from regline.serving.limits import Reservation
 _Item = TypeVar("_Item")
 Batches: TypeAlias = Iterable[Sequence[_Item]]
 _Validate: TypeAlias = Callable[[object], list[_Item]]
+
+
+def total_length(*lists: Sized | None) -> int:
+    return sum([len(items) for items in lists if items is not None])
 
 
 def _validated(items: Iterable[object], validate: _Validate[_Item]) -> Batches[_Item]:

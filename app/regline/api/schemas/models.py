@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import WrapValidator, model_validator
 
 from regline.api.schemas import fields
+from regline.api.schemas.lists import total_length
 from regline.estimation.model import Model
 from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
@@ -46,8 +47,7 @@ class PredictRequest(_FromModel):
         return self
 
     def size(self) -> Size:
-        asked = (self.x, self.times, self.changes)
-        return Size(predictions=sum(len(values) for values in asked if values is not None))
+        return Size(predictions=total_length(self.x, self.times, self.changes))
 
 
 class CalibrateRequest(_FromModel):

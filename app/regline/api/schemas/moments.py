@@ -1,6 +1,7 @@
 """The requests that carry moments in place of rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Required
 
 from pydantic import Field, ValidationInfo, with_config
@@ -75,10 +76,8 @@ class _OfMoments(Questions):
         axes = Axis(self.x_name, self.time_unit), Axis(self.y_name)
         return Origin(self.x_offset, self.y_offset, *axes)
 
-    def _size(self, moments: Moments) -> Size:
-        size = self.with_asked(Size(len(moments.n)))
-        size.texts = {"x_name": [self.x_name], "y_name": [self.y_name]}
-        return size
+    def size(self) -> Size:
+        return replace(super().size(), texts={"x_name": [self.x_name], "y_name": [self.y_name]})
 
 
 class MomentsRequest(_OfMoments):
@@ -90,7 +89,7 @@ class MomentsRequest(_OfMoments):
     """Any split of the rows, in any order. The jackknife takes them as clusters."""
 
     def size(self) -> Size:
-        return self._size(self.partitions)
+        return replace(super().size(), rows=len(self.partitions.n))
 
 
 class GroupMomentsRequest(_OfMoments):
@@ -104,6 +103,6 @@ class GroupMomentsRequest(_OfMoments):
 
     def size(self) -> Size:
         moments, labels = self.partitions
-        size = self._size(moments)
-        size.groups, size.texts["partitions"] = len(labels.keys), labels.keys
+        size = replace(super().size(), rows=len(moments.n), groups=len(labels.keys))
+        size.texts["partitions"] = labels.keys
         return size

@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from regline.api.schemas import fields, lists
 from regline.api.schemas.fields import FromText
+from regline.api.schemas.lists import total_length
 from regline.estimation.core.covariance import Covariance
 from regline.estimation.errors import Location
 from regline.estimation.options import Options
@@ -58,10 +59,10 @@ class Questions(Request):
     at_y: fields.Numbers | None = None
     """Values of y. They fill `calibration`, as /v1/calibrate would: where does the line reach y?"""
 
-    def with_asked(self, size: Size) -> Size:
-        asked = (self.at, self.at_times, self.at_y)
-        size.predictions = sum([len(values) for values in asked if values is not None])
-        size.times = 0 if self.at_y is None else len(self.at_y)
+    def size(self) -> Size:
+        size = super().size()
+        size.predictions = total_length(self.at, self.at_times, self.at_y)
+        size.times = total_length(self.at_y)
         return size
 
 
@@ -117,12 +118,11 @@ class Rows(Request):
         return Sample(*columns, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
 
     def size(self) -> Size:
-        rows = self.y if self.y is not None else self.points if self.pairs is None else self.pairs
-        size = Size(0 if rows is None else len(rows))
+        size = Size(rows=total_length(self.y, self.pairs, self.points))
         for name, value in self.given(_TEXTS).items():
             size.texts[name] = value.keys if isinstance(value, Labels) else [str(value)]
         size.groups = len(size.texts.get("groups", ()))
-        return self.with_asked(size) if isinstance(self, Questions) else size
+        return size
 
     def locate(self, place: Location) -> Location:
         if place[:1] not in (("x",), ("y",)) or self.x is not None:
@@ -223,6 +223,4 @@ class BootstrapRequest(Rows):
     seed: fields.Seed
 
     def size(self) -> Size:
-        size = super().size()
-        size.replications = self.replications
-        return size
+        return dataclasses.replace(super().size(), replications=self.replications)
