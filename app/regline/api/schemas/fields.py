@@ -102,14 +102,6 @@ Unit = Annotated[
 _Transform = Annotated[Transform, FromText] | None
 XTransform = Annotated[_Transform, _option(None, "Fit this function of x. Send plain values.")]
 YTransform = Annotated[_Transform, _option(None, "Fit this function of y. Send plain values.")]
-Weights = Annotated[
-    Column | None,
-    _option(
-        None,
-        "Inverse-variance weights, one a row, none negative; for weights that follow from x, use "
-        "`variance_power`. A row of weight 0 is in no statistic, and still gets a residual.",
-    ),
-]
 VariancePower = Annotated[
     float | None,
     _option(
@@ -117,10 +109,6 @@ VariancePower = Annotated[
         "p, for an error variance in proportion to |x|^p: 2 is a laboratory's 1/x² weighting. The "
         "model remembers it, and weighs new observations itself. Not with `weights`.",
     ),
-]
-Clusters = Annotated[
-    LabelColumn | None,
-    _option(None, "One label a row. Errors may be correlated among rows that share a label."),
 ]
 Intercept = Annotated[
     bool,

@@ -1,6 +1,7 @@
 """The queries of the routes whose body is a file, and the sample that a file is read into."""
 
-from dataclasses import dataclass, replace
+import inspect
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
@@ -14,6 +15,7 @@ from regline.formats.images import DEFAULT_WIDTH, ImageFormat, PlotKind
 from regline.formats.tables.reading import LONGEST_LINES, ROLES, Reading, TableFormat
 from regline.serving.validation import Request
 
+_OF_A_READING = set(inspect.signature(Reading).parameters)
 _Groups = Annotated[str | None, Field(default=None, description="The column of group labels.")]
 
 _WIDTH = "The width to lay the plot out for, in CSS pixels. Its text keeps its size."
@@ -52,13 +54,7 @@ class ReadingQuery(Request):
         return Reading(
             columns={role: str(name) for role, name in self.given(ROLES).items()},
             drop_missing=self.missing is Missing.DROP,
-            decimal=self.decimal,
-            date_format=self.date_format,
-            time_unit=self.time_unit,
-            separator=self.separator,
-            header=self.header,
-            lines=self.lines,
-            missing_values=self.missing_values,
+            **self.model_dump(include=_OF_A_READING),
         )
 
 
@@ -75,9 +71,6 @@ class SampleCsvQuery(_MeasuredQuery):
     `y_cell`, the sample is the one row of the two, in which one that is not given is null."""
     y_cell: str | None = Field(None, max_length=100)
     """A value such as `20%`, to be read as the column of y was."""
-
-    def reading(self) -> Reading:
-        return replace(super().reading(), x_cell=self.x_cell, y_cell=self.y_cell)
 
 
 class FitCsvQuery(FitOptions, _MeasuredQuery):

@@ -1,6 +1,7 @@
 """The requests that carry a sample."""
 
-import dataclasses
+import inspect
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -19,20 +20,8 @@ from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
 
 _EXAMPLE = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]}
-_OPTIONS = frozenset(field.name for field in dataclasses.fields(Options))
-_OF_A_SAMPLE = frozenset(
-    (
-        "missing",
-        "weights",
-        "clusters",
-        "x_name",
-        "y_name",
-        "time_unit",
-        "x_transform",
-        "y_transform",
-        "variance_power",
-    )
-)
+_OPTIONS = frozenset(inspect.signature(Options).parameters)
+_OF_A_SAMPLE = frozenset(inspect.signature(Sample).parameters) - {"x", "y"}
 _TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
 _Probability = Annotated[float, Field(ge=0, le=1)]
 _Probabilities = Annotated[
@@ -133,12 +122,19 @@ class Rows(Request):
         return ("points", *row, axis) if self.pairs is None else ("pairs", *row, int(axis == "y"))
 
 
-class FitRequest(FitOptions, Rows):
-    """A sample, and how to fit it."""
+class _Weighted(Request):
+    """What a sample may say of its errors."""
 
-    weights: fields.Weights
+    weights: fields.Column | None = None
+    """Inverse-variance weights, one a row, none negative; for weights that follow from x, use
+    `variance_power`. A row of weight 0 is in no statistic, and still gets a residual."""
     variance_power: fields.VariancePower
-    clusters: fields.Clusters
+    clusters: fields.LabelColumn | None = None
+    """One label a row. Errors may be correlated among rows that share a label."""
+
+
+class FitRequest(_Weighted, FitOptions, Rows):
+    """A sample, and how to fit it."""
 
 
 class GroupsRequest(FitRequest):
@@ -195,23 +191,17 @@ class DescribeRequest(Rows):
     """Where to take quantiles. Without it: 0.1, 0.25, 0.4, 0.5, 0.6, 0.75 and 0.9."""
 
 
-class DiagnoseRequest(Rows):
+class DiagnoseRequest(_Weighted, Rows):
     """A sample whose fit is to be checked."""
 
-    weights: fields.Weights
-    variance_power: fields.VariancePower
-    clusters: fields.Clusters
     intercept: fields.Intercept
     ordered: fields.Ordered
     per_row: fields.PerRow
 
 
-class BootstrapRequest(Rows):
+class BootstrapRequest(_Weighted, Rows):
     """A sample to resample."""
 
-    weights: fields.Weights
-    variance_power: fields.VariancePower
-    clusters: fields.Clusters
     ordered: fields.Ordered
     intercept: fields.Intercept
     confidence: fields.Confidence
@@ -223,4 +213,4 @@ class BootstrapRequest(Rows):
     seed: fields.Seed
 
     def size(self) -> Size:
-        return dataclasses.replace(super().size(), replications=self.replications)
+        return replace(super().size(), replications=self.replications)
