@@ -104,7 +104,7 @@ def _lists_of(model: type[Request]) -> set[str]:
 
 
 def validate_query(model: type[_Model], query: bytes, reservation: Reservation) -> _Model:
-    """The items of a list may be parted by commas, or each have a parameter of its own."""
+    """The items of a list may be separated by commas, or each have its own parameter."""
     fields: dict[str, object] = {}
     for name, values in parse_qs(query.decode(errors="replace"), keep_blank_values=True).items():
         if name in _lists_of(model):

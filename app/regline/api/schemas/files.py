@@ -36,14 +36,16 @@ class ReadingQuery(Request):
     missing: fields.OnMissing
     time_unit: fields.Unit
     separator: str | None = Field(None, max_length=10)
-    """What parts the cells of a text file: one character, `tab`, or `space` for runs of blanks."""
+    """What separates the cells of a text file: one character, `tab`, or `space` for runs of
+    blanks."""
     header: str | None = Field(None, max_length=10)
     """The line number of the header, or `none`."""
     lines: str | None = Field(None, max_length=LONGEST_LINES)
     """The lines that hold the data, such as `12-40`, `12-` or `2-9,11-`. Nothing in them is taken
     for a note, a header or a total."""
     missing_values: str | None = Field(None, max_length=1000)
-    """More markers of a missing value, parted by `|`. `none` says that the numbers are all data."""
+    """More markers of a missing value, separated by `|`. `none` says that the numbers are all
+    data."""
     decimal: str | None = Field(None, pattern=r"^[.,]$")
     """The decimal mark, `.` or `,`, for a file whose numbers have two readings."""
     date_format: str | None = Field(None, min_length=1, max_length=100)
