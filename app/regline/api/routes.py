@@ -16,7 +16,7 @@ from regline.api.schemas.forecast import ForecastRequest
 from regline.api.schemas.samples import options_of
 from regline.api.schemas.simulation import SimulateRequest
 from regline.estimation.calibration import Calibration
-from regline.estimation.diagnostics.description import Description
+from regline.estimation.diagnostics.description import PROBABILITIES, Description
 from regline.estimation.diagnostics.diagnosis import Diagnosis
 from regline.estimation.forecasting.forecast import Forecast
 from regline.estimation.methods import moments as from_moments
@@ -69,23 +69,25 @@ def fit(request: samples.FitRequest) -> Fit:
 @router.post("/v1/fit/groups", tags=["fit"], summary="Fit a line for each group")
 def fit_groups(request: samples.GroupsRequest) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
-    options, reference = options_of(request), request.reference
-    return estimation.fit_groups(request.sample(), request.labels(), options, reference)
+    options = options_of(request)
+    return estimation.fit_groups(request.sample(), request.labels(), options, request.reference)
 
 
 @router.post("/v1/fit/moments", tags=["fit"], summary="Fit a line from moments")
 def fit_moments(request: moments.MomentsRequest) -> Fit:
     """Fit a line from the SQL moments of data too large to send."""
-    how = options_of(request), request.origin(), request.covariance
-    return from_moments.fit_moments(request.partitions, *how)
+    return from_moments.fit_moments(
+        request.partitions, options_of(request), request.origin(), request.covariance
+    )
 
 
 @router.post("/v1/fit/groups/moments", tags=["fit"], summary="Fit each group from moments")
 def fit_group_moments(request: moments.GroupMomentsRequest) -> GroupedFit:
     """Fit one line for each group, from the SQL moments of its partitions."""
-    how = options_of(request), request.origin(), request.covariance, request.reference
     parts, labels = request.partitions
-    return from_moments.fit_grouped_moments(parts, labels, *how)
+    return from_moments.fit_grouped_moments(
+        parts, labels, options_of(request), request.origin(), request.covariance, request.reference
+    )
 
 
 @router.post("/v1/fit/ar1", tags=["fit"], summary="Fit a series with AR(1) errors")
@@ -129,8 +131,8 @@ def calibrate(request: models.CalibrateRequest) -> Calibration:
 @router.post("/v1/describe", tags=["analysis"], summary="Describe a sample")
 def describe(request: samples.DescribeRequest) -> Description:
     """Summarise x and y, their covariance and correlation, and the mean of y at each x."""
-    given = () if request.probabilities is None else (request.probabilities,)
-    return estimation.describe(request.sample(), *given)
+    probabilities = PROBABILITIES if request.probabilities is None else request.probabilities
+    return estimation.describe(request.sample(), probabilities)
 
 
 @router.post("/v1/diagnose", tags=["analysis"], summary="Check a fit's assumptions")
@@ -242,7 +244,6 @@ def plot(request: samples.FitRequest, query: Annotated[files.PlotQuery, Query()]
     """Draw the fit, its residuals, their normal Q-Q plot, each row's influence, or a forecast."""
     from regline.formats import plots
 
-    sample = request.sample()
-    analysis = Analysis.of(sample, options_of(request), plots.LONGEST_NAME)
-    image = plots.draw(analysis, sample, query.kind, query.format, query.width)
+    analysis = Analysis.of(request.sample(), options_of(request), plots.LONGEST_NAME)
+    image = plots.draw(analysis, query.kind, query.format, query.width)
     return Reply(query.format.media_type, image)

@@ -83,6 +83,7 @@ def errors_in_words(inference: Inference) -> tuple[str, str]:
 class Analysis(NamedTuple):
     """A fit and its checks, with names that are safe to show."""
 
+    sample: Sample
     fit: Fit
     rows: Rows
     line: Line[float]
@@ -95,15 +96,15 @@ class Analysis(NamedTuple):
     @classmethod
     @quietly
     def of(cls, sample: Sample, options: Options, longest_name: int = 1000) -> "Analysis":
-        specification, rows = _with_few_values(specification_of(sample, options)), sample.rows()
+        specification = _with_few_values(specification_of(sample, options))
+        rows = sample.rows()
         line = checked_line(rows, options.intercept)
         summary = summarise(line, rows, sample, options)
         checks = examine(sample, rows, line, options.order, per_row=False)
-        x, y = (
-            a._replace(name=printable(a.name, longest_name)) for a in (sample.x_axis, sample.y_axis)
-        )
+        x = sample.x_axis._replace(name=printable(sample.x_axis.name, longest_name))
+        y = sample.y_axis._replace(name=printable(sample.y_axis.name, longest_name))
         words = equation(summary.estimate, x, y)
-        return cls(infer(summary, specification), rows, line, checks, options, x, y, words)
+        return cls(sample, infer(summary, specification), rows, line, checks, options, x, y, words)
 
     @property
     def level(self) -> str:

@@ -25,7 +25,7 @@ from regline.estimation.forecasting.forecast import forecast
 from regline.estimation.methods.groups import Group
 from regline.estimation.model import Model
 from regline.estimation.prediction import bands, new_x
-from regline.estimation.sample import Labels, Sample
+from regline.estimation.sample import Labels
 from regline.formats.findings import Analysis
 from regline.formats.images import ImageFormat, PlotKind
 from regline.formats.text import printable
@@ -117,13 +117,12 @@ class _Caption(NamedTuple):
 class _Scene:
     axes: Axes
     analysis: Analysis
-    sample: Sample
     labels: Labels | None
     groups: Sequence[Group]
     narrow: bool
 
     def __post_init__(self) -> None:
-        self.x = self.analysis.line.regressor.x / self.sample.x_scale
+        self.x = self.analysis.line.regressor.x / self.analysis.sample.x_scale
         self.codes = np.zeros(len(self.x), np.intp)
         """Each row's group."""
         if self.labels:
@@ -263,7 +262,7 @@ def _forecast(scene: _Scene) -> _Caption:
     start = min(scene.x[scene.codes == code].max() for code in np.unique(scene.codes))
     grid = np.linspace(start, asked.max(initial=scene.x.max() + np.ptp(scene.x) / 2), 120)
     _points(scene.axes, *scene.rows(x, y), scene.codes)
-    found = forecast(scene.sample, scene.labels, at=grid, confidence=options.confidence)
+    found = forecast(analysis.sample, scene.labels, at=grid, confidence=options.confidence)
     for series in found.series:
         if ahead := series.forecast:
             heights = [y.place(each) for each in (ahead.predicted, ahead.lower, ahead.upper)]
@@ -282,7 +281,7 @@ def _fit(scene: _Scene) -> _Caption:
     scene.scatter(*scene.rows(x, y))
     grid = _line(scene, fit.model, x, y)
     if resistant and analysis.has_outliers:
-        heights = y.place(analysis.y.plain(resistant.height(grid * scene.sample.x_scale)))
+        heights = y.place(analysis.y.plain(resistant.height(grid * analysis.sample.x_scale)))
         scene.axes.plot(x.place(grid), heights, _ORANGE, label="resistant line", scaley=False)
     figures = {"R²": fit.statistics.r_squared, "SER": fit.statistics.ser}
     known = [f"{name} = {value:.3g}" for name, value in figures.items() if np.isfinite(value)]
@@ -362,7 +361,6 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
 @quietly
 def draw(
     analysis: Analysis,
-    sample: Sample,
     kind: PlotKind,
     image_format: ImageFormat,
     width: int,
@@ -374,7 +372,7 @@ def draw(
         warnings.simplefilter("ignore")  # that of a missing glyph would put a name in the log
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
-        caption = _DRAW[kind](_Scene(axes, analysis, sample, labels, groups, width < _NARROW))
+        caption = _DRAW[kind](_Scene(axes, analysis, labels, groups, width < _NARROW))
         _lay_out(figure, axes, caption, width)
         unset = ("Date", "Creator") if image_format is ImageFormat.SVG else ("Software",)
         figure.savefig(image, format=image_format.value, dpi=130, metadata=dict.fromkeys(unset))

@@ -63,8 +63,8 @@ def _paragraphs(*texts: str) -> str:
     return "\n".join(_paragraph(text) for text in texts if text)
 
 
-def _summary(sample: Sample, analysis: Analysis) -> str:
-    described = describe(sample, ())
+def _summary(analysis: Analysis) -> str:
+    described = describe(analysis.sample, ())
     rows = [("", "mean", "std. dev.", "min", "median", "max")]
     for axis, v in ((analysis.y, described.y), (analysis.x, described.x)):
         values = v.mean, v.min, v.median, v.max
@@ -182,7 +182,7 @@ def write(sample: Sample, options: Options) -> str:
     dropped = f" ({fit.n_dropped} dropped)" if fit.n_dropped else ""
     sections = {
         f"{title}, n = {fit.n}{dropped}": "  " + analysis.equation,
-        "Summary" + " (unweighted)" * weighted: _summary(sample, analysis),
+        "Summary" + " (unweighted)" * weighted: _summary(analysis),
         f"Coefficients ({errors_in_words(fit.inference)[0]})": _coefficients(analysis),
         "Decomposition" + " (uncentred)" * (not options.intercept): _decomposition(fit),
         "Fit": _goodness(fit),

@@ -51,14 +51,22 @@ class FileAnalysis(Record):
     def of(cls, table: Table, sample: Sample, query: AnalysisQuery) -> Self:
         from regline.formats import plots
 
-        options, labels = replace(options_of(query), per_row=False), table.groups
+        options = replace(options_of(query), per_row=False)
+        labels = table.groups
         if labels and len(labels.keys) > _MOST_GROUPS:
             raise invalid("groups", f"There are over {_MOST_GROUPS} groups. Use /v1/table/fits.")
-        analysis, plot = Analysis.of(sample, options, plots.LONGEST_NAME), None
+        analysis = Analysis.of(sample, options, plots.LONGEST_NAME)
         grouped = fit_groups(sample, labels, options) if labels else None
-        groups, common = (grouped.groups, grouped.common_slope) if grouped else ([], None)
+        groups = grouped.groups if grouped else []
+        plot = None
         if query.kind:
-            how = query.kind, ImageFormat.SVG, query.width
-            plot = plots.draw(analysis, sample, *how, labels, groups).decode()
-        diagnosis, runs = analysis.checks.diagnosis, line_runs(table.lines)
-        return cls(analysis.finding(), analysis.fit, diagnosis, groups, common, runs, plot)
+            plot = plots.draw(analysis, query.kind, ImageFormat.SVG, query.width, labels, groups)
+        return cls(
+            finding=analysis.finding(),
+            fit=analysis.fit,
+            diagnosis=analysis.checks.diagnosis,
+            groups=groups,
+            common_slope=grouped.common_slope if grouped else None,
+            line_runs=line_runs(table.lines),
+            plot=plot.decode() if plot else None,
+        )
