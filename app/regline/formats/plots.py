@@ -1,6 +1,7 @@
 """Plots of a fit. Each is its own Figure: pyplot and its global state are never imported."""
 
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
@@ -99,8 +100,10 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Array, narrow: bool) -> _S
             ruler.set_major_locator(locator)
             # The ticks' common date goes in the label, which it would otherwise overprint.
             ruler.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
-            start = f", from {Axis('', unit).words(low)[:10]} UTC" * (not 0 <= low * days < 1)
-            return _Scale(lambda v: v * days, axis.name.removesuffix(unit.suffix) + start)
+            label = axis.name.removesuffix(unit.suffix)
+            if not 0 <= low * days < 1:  # on the first day of 1970, these are clock times
+                label += f", from {Axis('', unit).words(low)[:10]} UTC"
+            return _Scale(lambda v: v * days, label)
     if 0 < span < 1e-9 * abs(low):  # an axis cannot resolve these, so it counts from the first
         return _Scale(lambda v: v - low, f"{axis.term()} {'−' if low > 0 else '+'} {abs(low):.17g}")
     return _Scale(lambda v: v, axis.term())
@@ -141,17 +144,25 @@ class _Scene:
     def rows(self, x: _Scale, y: _Scale) -> tuple[Array, Array]:
         return x.place(self.x), y.place(self.analysis.y.plain(self.analysis.line.y))
 
-    def curve(self, along: Array, heights: Sequence[Array], key: str | None, *names: str) -> None:
-        """A line in its band: in a group's colour and under its label, or under two names."""
+    def curve(
+        self,
+        along: Array,
+        heights: Sequence[Array],
+        key: str | None,
+        name: str,
+        band_name: str = "",
+    ) -> None:
+        """A line in its band. A group's line has the group's colour and label."""
         colour: ColorType = _INK
         if self.labels and key is not None:
             colour = _PALETTE(self.labels.keys.index(key) % _PALETTE.N)
             # The space keeps a label that starts with _ in the legend.
-            names = f" {printable(key, 15)}" * (len(self.groups) <= _PALETTE.N), ""
-        self.axes.plot(along, heights[0], color=colour, linewidth=1.8, label=names[0], zorder=3)
+            name = f" {printable(key, 15)}" if len(self.groups) <= _PALETTE.N else ""
+            band_name = ""
+        self.axes.plot(along, heights[0], color=colour, linewidth=1.8, label=name, zorder=3)
         if np.isfinite(heights[1]).any():
             shade = partial(self.axes.fill_between, color=colour, alpha=0.16, linewidth=0)
-            shade(along, heights[1], heights[2], label=names[1])
+            shade(along, heights[1], heights[2], label=band_name)
 
     def _unusual(self, shown: Flags) -> Indices:
         """The rows that a check names: those that matter first, then the most influential."""
@@ -160,12 +171,9 @@ class _Scene:
         for rows in (*checks.unusual, checks.rows.outlying):
             named[rows] = True
         harmful[checks.unusual.harmful] = True
-        distance = checks.rows.influence.cooks_distance
-        ranked = (
-            rows[np.argsort(-distance[rows], kind="stable")[:_ROWS_MARKED]]
-            for rows in (np.flatnonzero(shown & each) for each in (harmful, named & ~harmful))
-        )
-        return np.concatenate(list(ranked))[:_ROWS_MARKED]
+        rows = np.flatnonzero(named & shown)
+        distance = checks.rows.influence.cooks_distance[rows]
+        return rows[np.lexsort((-distance, ~harmful[rows]))][:_ROWS_MARKED]
 
     def scatter(self, x: Array, y: Array) -> None:
         """The rows, with the unusual ones ringed and the most unusual numbered."""
@@ -177,8 +185,9 @@ class _Scene:
             ring(x[marked], y[marked], s=90, label="outlying or influential", zorder=4)
         for row in marked[:_ROWS_NUMBERED]:
             side = 1 if x[row] < np.mean(axes.get_xlim()) else -1  # toward the middle
+            position = self.analysis.rows.place(row)
             axes.annotate(
-                f"row {(position := self.analysis.rows.place(row))}",
+                f"row {position}",
                 (x[row], y[row]),
                 (8 * side, 0),
                 textcoords="offset points",
@@ -224,12 +233,17 @@ def _points(axes: Axes, x: Array, y: Array, codes: Indices | None = None) -> Non
 
 def _findings(analysis: Analysis) -> list[str]:
     form = analysis.checks.diagnosis.assumptions.zero_conditional_mean.verdict
-    return [
-        "Unequal variance shows: limits for a new value are too narrow where the scatter is wide."
-        * (analysis.shows_unequal_variance() and not analysis.fit.model.scatter),
-        "Lack of fit: the residuals follow a curve." * (form is Verdict.SUSPECT),
-        "Possible lack of fit: the residuals may follow a curve." * (form is Verdict.UNCLEAR),
-    ]
+    notes = []
+    if analysis.shows_unequal_variance() and not analysis.fit.model.scatter:
+        notes.append(
+            "Unequal variance shows: limits for a new value are too narrow where the scatter "
+            "is wide."
+        )
+    if form is Verdict.SUSPECT:
+        notes.append("Lack of fit: the residuals follow a curve.")
+    elif form is Verdict.UNCLEAR:
+        notes.append("Possible lack of fit: the residuals may follow a curve.")
+    return notes
 
 
 def _line(scene: _Scene, model: Model, x: _Scale, y: _Scale, key: str | None = None) -> Array:
@@ -266,7 +280,7 @@ def _forecast(scene: _Scene) -> _Caption:
     for series in found.series:
         if ahead := series.forecast:
             heights = [y.place(each) for each in (ahead.predicted, ahead.lower, ahead.upper)]
-            scene.curve(x.place(grid), heights, series.key, "forecast", "")
+            scene.curve(x.place(grid), heights, series.key, "forecast")
     for value in np.asarray(() if options.at_y is None else options.at_y, float)[:_MOST_LEVELS]:
         scene.dashed(x.place(np.array([scene.x.min(), grid[-1]])), y.place(np.full(2, value)))
     note = f"Each band is a {analysis.level} interval for a new reading."
@@ -341,7 +355,7 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
     entries, columns = len(axes.get_legend_handles_labels()[0]), max(1, (width - 10) // 170)
     above = 34 + 21 * len(title) + 17 * len(notes)
     x_label = textwrap.wrap(caption.x_label, (width - 60) // 7)
-    below = 46 + 16 * len(x_label) + 21 * -(-entries // columns)
+    below = 46 + 16 * len(x_label) + 21 * math.ceil(entries / columns)
     inside = width * (0.68 if narrow else 0.46)
     y_label = textwrap.wrap(caption.y_label, int(inside / 7))
     left = (60 if narrow else 72) + 16 * len(y_label)
