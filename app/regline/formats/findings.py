@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from regline.formats.text import printable
 
 _MOST_VALUES = 50_000
 _ONE_PERCENT = math.log(1.01)
+_INDEPENDENT = "unequal error variance, but not for correlated errors"
 
 
 def figure(value: float | None, digits: int = 6) -> str:
@@ -44,40 +45,48 @@ def _with_few_values(specification: Specification) -> Specification:
     return specification
 
 
-def errors_in_words(inference: Inference) -> tuple[str, str]:
-    """What to call the standard errors, and what they allow for."""
-    independent = "unequal error variance, but not for correlated errors"
-    if inference.widened_for is Widening.RANDOM_WALK:
-        return "standard errors for a random walk", "errors that wander as a random walk does"
-    if inference.widened_for is Widening.RARE_EVENTS:
-        return "standard errors for rare events", "rare events, of which an arm may show none"
-    match inference.covariance:
+class ErrorWords(NamedTuple):
+    """What to call some standard errors, and what they allow for."""
+
+    name: str
+    allowance: str
+
+
+def _jackknife_allowance(parts: PartKind | None) -> str:
+    if parts is PartKind.ROWS:
+        return f"high leverage and {_INDEPENDENT}"
+    where = "within a cluster" if parts is PartKind.CLUSTERS else "between neighbours"
+    return f"high leverage, unequal error variance, and errors that are correlated {where}"
+
+
+def errors_in_words(inference: Inference) -> ErrorWords:
+    match inference.widened_for or inference.covariance:
+        case Widening.RANDOM_WALK:
+            name = "standard errors for a random walk"
+            allowance = "errors that wander as a random walk does"
+        case Widening.RARE_EVENTS:
+            name = "standard errors for rare events"
+            allowance = "rare events, of which an arm may show none"
         case Covariance.CLASSICAL:
-            return (
-                "classical standard errors",
-                "neither unequal error variance nor correlated errors",
-            )
+            name = "classical standard errors"
+            allowance = "neither unequal error variance nor correlated errors"
+        case Covariance.HC0 | Covariance.HC1 | Covariance.HC2 | Covariance.HC3:
+            name = f"{inference.covariance.upper()} robust standard errors"
+            allowance = _INDEPENDENT
         case Covariance.CLUSTER:
             name = f"standard errors robust within {inference.df + 1} clusters"
-            return (
-                name,
-                "unequal error variance, and for errors that are correlated within a cluster",
+            allowance = (
+                "unequal error variance, and for errors that are correlated within a cluster"
             )
         case Covariance.NEWEY_WEST:
             name = f"Newey-West standard errors, {inference.lags} lags"
-            return name, f"unequal error variance, and for correlation over {inference.lags} lags"
+            allowance = f"unequal error variance, and for correlation over {inference.lags} lags"
         case Covariance.JACKKNIFE:
             name = f"jackknife standard errors over {inference.part_count} {inference.parts}"
-            if inference.parts is PartKind.ROWS:
-                return name, f"high leverage and {independent}"
-            clustered = inference.parts is PartKind.CLUSTERS
-            where = "within a cluster" if clustered else "between neighbours"
-            return (
-                name,
-                f"high leverage, unequal error variance, and errors that are correlated {where}",
-            )
-        case Covariance.HC0 | Covariance.HC1 | Covariance.HC2 | Covariance.HC3:
-            return f"{inference.covariance.upper()} robust standard errors", independent
+            allowance = _jackknife_allowance(inference.parts)
+        case other:
+            assert_never(other)
+    return ErrorWords(name, allowance)
 
 
 class Analysis(NamedTuple):
@@ -170,26 +179,25 @@ class Analysis(NamedTuple):
         slope, words = self.fit.coefficients.slope, self._change()
         if slope.ci_lower <= 0 <= slope.ci_upper:
             words += ", so the data are also consistent with no relation"
-        caution = "This is an association: it does not show that one causes the other."
-        return f"{words}.{self._doubling()}" + f" {caution}" * (not self.x.unit)
+        words += "." + self._doubling()
+        if not self.x.unit:
+            words += " This is an association: it does not show that one causes the other."
+        return words
 
     def intercept(self) -> str:
-        intercept, model, x, y = self.fit.coefficients.intercept, self.fit.model, self.x, self.y
-        if intercept is None:
-            return f"The line is held to the origin: {y.term()} is 0 where {x.term()} is 0."
-        if x.unit:
+        x, y = self.x.term(), self.y.term()
+        if (intercept := self.fit.coefficients.intercept) is None:
+            return f"The line is held to the origin: {y} is 0 where {x} is 0."
+        if self.x.unit:
             return "The intercept is the line's height at the start of 1970."
-        if model.x_min <= 0 <= model.x_max:
-            height = figure(intercept.estimate)
-            return f"Where {x.term()} is 0, {y.term()} is on average {height}: the intercept."
-        return (
-            f"The intercept has no meaning of its own here: {x.term()} = 0 lies outside the data."
-        )
+        if self.fit.model.x_min <= 0 <= self.fit.model.x_max:
+            return f"Where {x} is 0, {y} is on average {figure(intercept.estimate)}: the intercept."
+        return f"The intercept has no meaning of its own here: {x} = 0 lies outside the data."
 
     def allowance(self) -> str:
         if math.isnan(self.fit.coefficients.slope.ci_lower):
             return ""
-        return f"The intervals allow for {errors_in_words(self.fit.inference)[1]}."
+        return f"The intervals allow for {errors_in_words(self.fit.inference).allowance}."
 
     def shows_unequal_variance(self) -> bool:
         tests = self.checks.diagnosis.tests
@@ -216,11 +224,9 @@ class Analysis(NamedTuple):
         test = if_replicated(self.checks.diagnosis.tests.lack_of_fit)
         if test is None:
             return ""
-        found = (
-            "Lack of fit: the means lie further"
-            if rejects(test)
-            else ("No lack of fit shows: the means lie no further")
-        )
+        found = "No lack of fit shows: the means lie no further"
+        if rejects(test):
+            found = "Lack of fit: the means lie further"
         evidence = f"F = {figure(test.statistic, 3)}, p = {figure(test.p_value, 2)}"
         return f"{found} from the line than the scatter at each x explains ({evidence})."
 

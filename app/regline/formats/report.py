@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regline.estimation.axis import Axis
 from regline.estimation.core.arithmetic import quietly
 from regline.estimation.diagnostics.assumptions import Assumptions
 from regline.estimation.diagnostics.description import describe
@@ -22,8 +23,6 @@ _ASSUMPTIONS = {
     "independence": "Independent draws",
     "no_large_outliers": "No large outliers",
 }
-
-
 _VERDICTS = {
     "suspect": "SUSPECT",
     "unclear": "unclear",
@@ -39,6 +38,11 @@ def _figures(*values: float | None) -> list[str]:
     size, spread = max(map(abs, known)), max(known) - min(known)
     digits = min(max(6, 3 + math.ceil(math.log10(size / spread))), 17) if spread else 6
     return [figure(value, digits) for value in values]
+
+
+def _along(axis: Axis, *values: float) -> list[str]:
+    """As dates, if the axis is a time."""
+    return list(map(axis.words, values)) if axis.unit else _figures(*values)
 
 
 def _p(value: float) -> str:
@@ -67,16 +71,27 @@ def _summary(analysis: Analysis) -> str:
     described = describe(analysis.sample, ())
     rows = [("", "mean", "std. dev.", "min", "median", "max")]
     for axis, v in ((analysis.y, described.y), (analysis.x, described.x)):
-        values = v.mean, v.min, v.median, v.max
-        mean, low, median, high = map(axis.words, values) if axis.unit else _figures(*values)
-        name = axis.name.removesuffix(axis.unit.suffix) if axis.unit else axis.term()
-        std = figure(v.std) + f" {axis.unit}s" * bool(axis.unit)
+        mean, low, median, high = _along(axis, v.mean, v.min, v.median, v.max)
+        name, std = axis.term(), figure(v.std)
+        if axis.unit:
+            name, std = axis.name.removesuffix(axis.unit.suffix), f"{std} {axis.unit}s"
         rows.append((name, mean, std, low, median, high))
     return _table(*rows)
 
 
+def _hypotheses(options: Options) -> str:
+    """What is tested, unless that is the usual."""
+    if not (options.null_slope or options.null_intercept or options.alternative != "two_sided"):
+        return ""
+    relation = _ALTERNATIVES[options.alternative]
+    words = f"t and p test whether the slope {relation} {options.null_slope:.10g}"
+    if options.intercept:
+        words += f", and the intercept {relation} {options.null_intercept:.10g}"
+    return words + "."
+
+
 def _coefficients(analysis: Analysis) -> str:
-    found, options = analysis.fit.coefficients, analysis.options
+    found = analysis.fit.coefficients
     rows: list[Sequence[str]] = [
         ("", "estimate", "std. error", "t", "df", "p", f"{analysis.level} lower", "upper")
     ]
@@ -85,20 +100,13 @@ def _coefficients(analysis: Analysis) -> str:
             estimate, lower, upper = _figures(c.estimate, c.ci_lower, c.ci_upper)
             test = figure(c.t, 4), figure(round(c.df, 1), 9), _p(c.p_value)
             rows.append((name, estimate, figure(c.std_error), *test, lower, upper))
-    tested = ""
-    if options.null_slope or options.null_intercept or options.alternative != "two_sided":
-        relation = _ALTERNATIVES[options.alternative]
-        tested = f"t and p test whether the slope {relation} {options.null_slope:.10g}"
-        tested += (
-            f", and the intercept {relation} {options.null_intercept:.10g}" * options.intercept
-            + "."
-        )
-    return "\n".join(filter(None, [_table(*rows), _paragraphs(tested, analysis.allowance())]))
+    notes = _paragraphs(_hypotheses(analysis.options), analysis.allowance())
+    return f"{_table(*rows)}\n{notes}" if notes else _table(*rows)
 
 
 def _decomposition(fit: Fit) -> str:
     sums, slope = fit.decomposition, fit.coefficients.slope
-    df = fit.n - 1 - sums.centered
+    df = fit.n - (2 if sums.centered else 1)
     ess, residual_square = figure(sums.ess), figure(fit.statistics.ser**2)
     table = _table(
         ("", "sum of squares", "df", "mean square", "classical F", "p"),
@@ -124,8 +132,8 @@ def _goodness(fit: Fit) -> str:
 
 
 def _listing(heading: Sequence[str], rows: list[Sequence[str]], count: int) -> str:
-    more = count - len(rows)
-    return _table(heading, *rows) + f"\n  … and {more} more, which /v1/fit gives" * (more > 0)
+    table, more = _table(heading, *rows), count - len(rows)
+    return f"{table}\n  … and {more} more, which /v1/fit gives" if more > 0 else table
 
 
 def _predictions(analysis: Analysis) -> str:
@@ -148,8 +156,7 @@ def _calibration(analysis: Analysis) -> str:
     x, at_y = analysis.x, np.asarray(analysis.options.at_y, float)
     rows: list[Sequence[str]] = []
     for y, each in zip(at_y, found.estimates[:_PREDICTIONS_SHOWN], strict=False):
-        values = each.x, each.lower, each.upper
-        middle, lower, upper = map(x.words, values) if x.unit else _figures(*values)
+        middle, lower, upper = _along(x, each.x, each.lower, each.upper)
         interval = {
             "bounded": f"{lower} to {upper}",
             "two_rays": f"any value except {lower} to {upper}",
@@ -176,15 +183,16 @@ def _warnings(fit: Fit) -> str:
 @quietly
 def write(sample: Sample, options: Options) -> str:
     analysis = Analysis.of(sample, options)
-    fit, x, y, level = analysis.fit, analysis.x.term(), analysis.y.term(), analysis.level
+    fit, level = analysis.fit, analysis.level
     weighted = sample.weights is not None
-    title = f"{'Weighted least' if weighted else 'Least'} squares regression of {y} on {x}"
+    method = "Weighted least squares" if weighted else "Least squares"
+    title = f"{method} regression of {analysis.y.term()} on {analysis.x.term()}"
     dropped = f" ({fit.n_dropped} dropped)" if fit.n_dropped else ""
     sections = {
         f"{title}, n = {fit.n}{dropped}": "  " + analysis.equation,
-        "Summary" + " (unweighted)" * weighted: _summary(analysis),
-        f"Coefficients ({errors_in_words(fit.inference)[0]})": _coefficients(analysis),
-        "Decomposition" + " (uncentred)" * (not options.intercept): _decomposition(fit),
+        "Summary (unweighted)" if weighted else "Summary": _summary(analysis),
+        f"Coefficients ({errors_in_words(fit.inference).name})": _coefficients(analysis),
+        "Decomposition" if options.intercept else "Decomposition (uncentred)": _decomposition(fit),
         "Fit": _goodness(fit),
         f"Predictions ({level} intervals)": _predictions(analysis),
         f"Where the line reaches a value ({level} intervals)": _calibration(analysis),
