@@ -148,12 +148,15 @@ def _decode_any(text: bytes) -> dict[str, object]:
     return dict(islice(document.items(), MOST_FIELDS))
 
 
-def _count(text: bytes, mark: bytes) -> int:
+def _count(text: bytes, marks: bytes) -> list[int]:
+    """How often each mark occurs. numpy is ten times as fast, on a block that is in the cache."""
     if len(text) < _BATCH:
-        return text.count(mark)
-    codes = np.frombuffer(text, np.uint8)  # which counts ten times as fast, a block at a time
-    starts = range(0, len(codes), _BLOCK)
-    return sum(int(np.count_nonzero(codes[i : i + _BLOCK] == mark[0])) for i in starts)
+        return [text.count(mark) for mark in marks]
+    codes, counts = np.frombuffer(text, np.uint8), [0] * len(marks)
+    for start in range(0, len(codes), _BLOCK):
+        for i, mark in enumerate(marks):
+            counts[i] += int(np.count_nonzero(codes[start : start + _BLOCK] == mark))
+    return counts
 
 
 def _longest_list(text: bytes) -> int:
@@ -172,15 +175,15 @@ def as_utf8(body: bytes) -> bytes:
 
 def decode(text: bytes, allow: Allow) -> dict[str, object]:
     """The fields of a body in UTF-8. The factors bound each parser's memory from above."""
-    objects, values, escapes = _count(text, b"{"), _count(text, b","), b"\\" in text
-    brackets = objects + _count(text, b"[")
+    objects, lists, values = _count(text, b"{[,")
+    brackets, escapes = objects + lists, b"\\" in text
     # One wide character makes a Python string take four bytes for each, beside its UTF-8.
     strings = len(text) * (1 if text.isascii() and not escapes else 5)
     if HAS_SIMDJSON and not (escapes and _AWKWARD_ESCAPE.search(text)):
         allow(objects, 3 * len(text) + strings + 40 * values + 80 * brackets)
         if (fields := _decode_flat(text, brackets)) is not None:
             return fields
-    keys = _count(text, b":")
+    (keys,) = _count(text, b":")
     rows = max(objects, _longest_list(text))
     allow(rows, 2 * len(text) + strings + 72 * values + 130 * brackets + 200 * keys)
     return _decode_any(text)
