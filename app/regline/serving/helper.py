@@ -1,12 +1,14 @@
 """A process that answers heavy requests, one at a time, and the worker's handle on it.
 
 A thread would not do: every JSON parser holds the GIL, and would stall the small requests.
-The two exchange frames, each a length and that many bytes:
+What the two tell each other is pickled, but for the bodies:
 
     worker: its settings, once
-    worker: a job with its reservation, and then its body
-    helper: a larger reservation, as often as it needs one; the worker grants or refuses each
-    helper: a `Reply` with no body, or `NeedsMore`; the pieces of the body; and an empty frame
+    worker: a job, its reservation and the length of its body; then the body
+    helper: a larger reservation, as often as it needs one; the worker says True or False to each
+    helper: a `Reply` with no body, or `NeedsMore`; the pieces of the body; and an empty piece
+
+The helper puts a length before each of its messages, so that the worker can await it.
 """
 
 import asyncio
@@ -37,14 +39,6 @@ _LENGTH = struct.Struct("Q")
 _COMMAND = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
 
 
-def _frame(content: bytes) -> tuple[bytes, bytes]:
-    return _LENGTH.pack(len(content)), content
-
-
-def _read(source: IO[bytes]) -> bytes:
-    return source.read(*_LENGTH.unpack(source.read(_LENGTH.size)))
-
-
 def _evened(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, in pieces that are neither many and short, nor long."""
     pending = b""
@@ -62,20 +56,20 @@ def _answer_one(source: IO[bytes], sink: IO[bytes], settings: Settings) -> int:
 
     def send(contents: Iterable[bytes]) -> None:
         for content in contents:
-            sink.writelines(_frame(content))
+            sink.writelines((_LENGTH.pack(len(content)), content))
         sink.flush()
 
     def ask(needed: int) -> bool:
         send([pickle.dumps(needed)])
-        return bool(_read(source))
+        return bool(pickle.load(source))
 
     def finish(outcome: Reply | NeedsMore, body: Iterable[bytes] = ()) -> None:
         send(chain([pickle.dumps(outcome)], _evened(body), [b""]))
 
-    job, granted = pickle.loads(_read(source))
+    job, granted, length = pickle.load(source)
     reservation = Reservation(settings, job.route, granted, ask)
     try:
-        result = answer(job, _read(source), reservation)
+        result = answer(job, source.read(length), reservation)
         if isinstance(result, Reply):
             finish(replace(result, body=b""), [result.body])
         else:
@@ -102,8 +96,8 @@ def main(handlers: str) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     import_module(handlers)
     gc.disable()  # collecting while millions of lists are being made costs more than making them
-    with suppress(BrokenPipeError, struct.error):  # the pipe closed
-        settings = pickle.loads(_read(sys.stdin.buffer))
+    with suppress(BrokenPipeError, EOFError):  # the pipe closed
+        settings = pickle.load(sys.stdin.buffer)
         allocator.reuse_freed_memory(settings)
         while True:
             reserved = _answer_one(sys.stdin.buffer, sink, settings)
@@ -132,7 +126,7 @@ class Helper:
                 limit=MIB,
             )
             assert self._process.stdin
-            self._process.stdin.writelines(_frame(pickle.dumps(self._settings)))
+            self._process.stdin.write(pickle.dumps(self._settings))
         return self._process
 
     async def stop(self) -> None:
@@ -151,16 +145,16 @@ class Helper:
         assert source
 
         async def read() -> bytes:
-            return await source.readexactly(*_LENGTH.unpack(await source.readexactly(_LENGTH.size)))
+            (length,) = _LENGTH.unpack(await source.readexactly(_LENGTH.size))
+            return await source.readexactly(length)
 
         try:
-            head = _frame(pickle.dumps((job, granted)))
-            sink.writelines([*head, _LENGTH.pack(sum(map(len, chunks)))])
+            sink.write(pickle.dumps((job, granted, sum(map(len, chunks)))))
             for chunk in chunks:
                 sink.write(chunk)
                 await sink.drain()
             while isinstance(message := pickle.loads(await read()), int):
-                sink.writelines(_frame(b"granted" if grant(message) else b""))
+                sink.write(pickle.dumps(grant(message)))
             pieces = deque[bytes]()
             while piece := await read():
                 pieces.append(piece)
