@@ -30,9 +30,7 @@ async def health() -> Health:
 @router.get("/readyz", operation_id="ready")
 async def ready(request: Request) -> Health:
     """Say whether to send the service more requests. From SIGTERM on, the answer is 503."""
-    service = Call.of(request.scope).service
-    service.listen_for_sigterm()
-    if service.stopping:
+    if Call.of(request.scope).service.stopping:
         raise Refusal(ServiceCode.OVERLOADED, "The service is stopping. Use another replica.")
     return Health("ok")
 

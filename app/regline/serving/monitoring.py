@@ -90,6 +90,7 @@ class Observed:
         self.prefix = service.settings.root_path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.service.listen_for_sigterm()  # by now the server has set its own handler
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         call = scope["regline.call"] = Call(self.service, _request_id(scope))

@@ -49,6 +49,7 @@ class Claim:
 class Pool:
     def __init__(self, settings: Settings, handlers: str) -> None:
         self._settings = settings
+        self.turn_on_the_loop = asyncio.Lock()
         self._claims: set[Claim] = set()
         self._waiting: list[Claim] = []
         self._running: set[Claim] = set()

@@ -25,18 +25,14 @@ class Service:
         self.settings, self._handlers = settings, handlers
         self.stopping = self._hears_sigterm = False
         self.arrivals = 0
-        # Locks and pipes belong to one event loop, and a test client makes many.
-        self._by_loop = WeakKeyDictionary[asyncio.AbstractEventLoop, tuple[Pool, asyncio.Lock]]()
-
-    def _of_this_loop(self) -> tuple[Pool, asyncio.Lock]:
-        if (loop := asyncio.get_running_loop()) not in self._by_loop:
-            self._by_loop[loop] = Pool(self.settings, self._handlers), asyncio.Lock()
-            self.listen_for_sigterm()
-        return self._by_loop[loop]
+        self._pools = WeakKeyDictionary[asyncio.AbstractEventLoop, Pool]()
 
     @property
     def pool(self) -> Pool:
-        return self._of_this_loop()[0]
+        """That of the running loop. Locks and pipes belong to one, and a test client makes many."""
+        if (loop := asyncio.get_running_loop()) not in self._pools:
+            self._pools[loop] = Pool(self.settings, self._handlers)
+        return self._pools[loop]
 
     async def give_way(self, rounds: int = _ROUNDS_TO_ARRIVE) -> None:
         """Call before a step that holds the event loop, so that tiny requests go first.
@@ -44,7 +40,7 @@ class Service:
         Such steps run one at a time. Each lets the loop go round so many times, and again while
         that brings new requests, since a round accepts only one connection.
         """
-        async with self._of_this_loop()[1]:
+        async with self.pool.turn_on_the_loop:
             for _ in range(_MOST_REPEATS):
                 before = self.arrivals
                 for _ in range(rounds):
@@ -54,9 +50,9 @@ class Service:
 
     def listen_for_sigterm(self) -> None:
         """ASGI tells nothing until every request is done, so this joins the server's handler."""
-        servers = signal.getsignal(signal.SIGTERM)
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        if self._hears_sigterm or not on_main_thread or not callable(servers):
+        if self._hears_sigterm or threading.current_thread() is not threading.main_thread():
+            return
+        if not callable(servers := signal.getsignal(signal.SIGTERM)):
             return
 
         def stop(number: int, frame: FrameType | None) -> None:
