@@ -54,11 +54,20 @@ NEEDS = {
     "/v1/plot": Needs(32 * MIB, 420),
     "/v1/analysis/csv": Needs(32 * MIB, 480),
 }
-_ANY_OTHER_ROUTE = Needs(AT_ONCE, 460)
 
-_BODY_BYTE, _TEXT_BYTE, _BINARY_BYTE, _CELL_BYTE, _ROW_READ = 5, 8, 3, 2, 80
-_GROUP, _PREDICTION, _REPLICATION, _LABEL, _TIME = 7000, 530, 200, 250, 150
-_KEPT = 192 * MIB
+# The bytes that are reserved for each of these.
+_BODY_BYTE = 5
+_TEXT_BYTE = 8
+_BINARY_BYTE = 3
+_CELL_BYTE = 2
+_ROW_READ = 80
+_LABEL = 250
+_TIME = 150
+_GROUP = 7000
+_PREDICTION = 530
+_REPLICATION = 200
+
+_MOST_KEPT_BY_ALLOCATORS = 192 * MIB
 _MOST_OBJECTS_BESIDE_ROWS = 100
 
 
@@ -114,7 +123,8 @@ def _require_within_limits(size: Size, settings: Settings) -> None:
         cure = "Ask for fewer values."
         raise _too_large("There are too many predictions", "max_rows", settings, cure)
     if size.rows * size.passes * size.replications > settings.max_work:
-        what = "rows × replications" + f" × {size.passes}" * (size.passes > 1) + " is too much"
+        passes = f" × {size.passes}" if size.passes > 1 else ""
+        what = f"rows × replications{passes} is too much"
         raise _too_large(what, "max_work", settings, "Lower either.", ("replications",))
     if size.replications > MAX_REPLICATIONS:
         detail = f"There are too many replications: the limit is {MAX_REPLICATIONS:,}."
@@ -132,7 +142,7 @@ def _require_memory(needed: int, settings: Settings) -> None:
 
 def to_start(settings: Settings, route: str, body_bytes: int) -> int:
     """The reservation of a request whose body has not been looked at."""
-    needed = NEEDS.get(route, _ANY_OTHER_ROUTE).base + _BODY_BYTE * body_bytes
+    needed = NEEDS[route].base + _BODY_BYTE * body_bytes
     _require_memory(needed, settings)
     return needed
 
@@ -145,17 +155,22 @@ class NeedsMore(Exception):
 
 
 class Reservation:
-    """The memory of a running request, which asks before each step that takes more."""
+    """The memory of a running request, which asks before each step that takes more.
+
+    The steps are the body; then its JSON, with any labels and times, or its file and table; and
+    then the work.
+    """
 
     def __init__(
         self,
         settings: Settings,
         route: str,
         granted: int,
-        ask: Callable[[int], bool] | None = None,
+        ask: Callable[[int], bool] = lambda _: False,
     ) -> None:
-        self.settings, self._needs = settings, NEEDS.get(route, _ANY_OTHER_ROUTE)
-        self.granted, self._ask = min(granted, settings.max_working_bytes), ask
+        self.settings = settings
+        self.granted = min(granted, settings.max_working_bytes)
+        self._needs, self._ask = NEEDS[route], ask
         self._body = self._reading = self._step = 0
 
     def _reserve(self, step: int) -> None:
@@ -164,9 +179,10 @@ class Reservation:
         needed = self._needs.base + step
         _require_memory(needed, self.settings)
         if needed > SMALL // 2:  # allocators keep some of the large blocks that are freed
-            needed = min(needed + min(2 * needed // 3, _KEPT), self.settings.max_working_bytes)
+            kept = min(2 * needed // 3, _MOST_KEPT_BY_ALLOCATORS)
+            needed = min(needed + kept, self.settings.max_working_bytes)
         if needed > self.granted:
-            if not (self._ask and self._ask(needed)):
+            if not self._ask(needed):
                 raise NeedsMore(needed)
             self.granted = needed
 
