@@ -50,11 +50,8 @@ _Model = TypeVar("_Model", bound=Request)
 _TOO_MANY_TO_LIST = 10_000
 _PLAINER = {
     "float_type": "Input should be a number",
-    "dataclass_type": "Input should be an object",
-    "dataclass_exact_type": "Input should be an object",
     "dict_type": "Input should be an object",
     "model_type": "Input should be an object",
-    "unexpected_keyword_argument": "There is no such field",
     "extra_forbidden": "There is no such field",
 }
 

@@ -26,14 +26,14 @@ from regline.formats.json.decoding import JsonList
 from regline.serving.validation import STRICT
 
 
-def whole(value: object) -> object:
+def _whole(value: object) -> object:
     """JSON does not tell 2 from 2.0, and some clients and stores write the latter."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-_Whole = BeforeValidator(whole)
+_Whole = BeforeValidator(_whole)
 Count = Annotated[int, Field(ge=0, le=2**53), _Whole]
-Size = Annotated[int, Field(ge=2, le=2**53), _Whole]
+AtLeastTwo = Annotated[int, Field(ge=2, le=2**53), _Whole]
 Share = Annotated[float, Field(gt=0, lt=1)]
 FromText = Strict(False)
 """JSON has only strings for the members of an enum."""

@@ -208,7 +208,7 @@ class BootstrapRequest(_Weighted, Rows):
     interval: Annotated[Interval, FromText] = Interval.STUDENTIZED
     """How the limits are found. With clusters or a correlated series, they are those of /v1/fit
     instead, and a warning says so."""
-    replications: fields.Size = REPLICATIONS
+    replications: fields.AtLeastTwo = REPLICATIONS
     """How many resamples to draw."""
     seed: fields.Seed
 

@@ -16,7 +16,7 @@ _Correlation = Annotated[float, Field(gt=-1, lt=1)]
 _Moderate = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 _Scale = Annotated[float, Field(ge=SMALLEST, le=LARGEST)]
 _Sizes = Annotated[
-    list[fields.Size], Field(min_length=1, max_length=20, fail_fast=True), lists.first(21)
+    list[fields.AtLeastTwo], Field(min_length=1, max_length=20, fail_fast=True), lists.first(21)
 ]
 _PASSES = 5
 
@@ -85,7 +85,7 @@ class SimulateRequest(Request):
     """The distribution of the errors. Without it, standard normal."""
     sizes: _Sizes | None = None
     """The sample sizes to simulate. Without it: 25, 100 and 400."""
-    replications: fields.Size = simulation.REPLICATIONS
+    replications: fields.AtLeastTwo = simulation.REPLICATIONS
     """How many samples to draw at each size."""
     confidence: fields.Confidence
     seed: fields.Seed
