@@ -97,6 +97,27 @@ def test_a_bad_request_is_answered_after_those_before_it(service, good, bad, sta
     assert replies.count(FITTED) == good
 
 
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"NOT HTTP\r\n\r\n",
+        b"\r\n" * 40_000,
+        CHUNKED + b"no chunk\r\n",
+        head(more="X-A: b\r\n" * 300),
+    ],
+    ids=range(4),
+)
+def test_a_refusal_of_bad_http_has_an_id_that_is_in_the_log(service, sent):
+    (request_id,) = re.findall(r"x-request-id: (\w+)\r\n", exchange(service, sent))
+    assert f'"request_id":"{request_id}"' in service.log()
+
+
+def test_a_head_that_is_too_long_keeps_the_callers_id(service):
+    reply = exchange(service, head(more="X-Request-ID: too-long\r\n" + "X-A: b\r\n" * 300))
+    assert statuses(reply) == [431]
+    assert "x-request-id: too-long\r\n" in reply
+
+
 def test_a_bad_chunk_alone_is_refused(service):
     assert statuses(exchange(service, CHUNKED, b"no chunk\r\n")) == [400]
 

@@ -16,7 +16,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 from regline.estimation.errors import Refusal
 from regline.formats.errors import BodyCode
 from regline.serving.exchange import ARRIVED
-from regline.serving.problems import ServiceCode, problem
+from regline.serving.monitoring import id_of_request
+from regline.serving.problems import Reply, ServiceCode, problem
 from regline.settings import Settings
 
 _LONGEST_HEAD, _MOST_HEADERS = 64 * 1024, 200
@@ -182,16 +183,22 @@ class Connection(HttpToolsProtocol):
     def _end(self, refusal: Refusal | None) -> None:
         """Closing on unread bytes resets the connection, so the client gets a moment to read."""
         if refusal:
-            reply = problem(refusal)
-            head = (
-                f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n"
-                f"connection: close\r\ncontent-type: {reply.media_type}\r\n"
-                f"content-length: {len(reply.body)}\r\n\r\n"
-            )
-            self.transport.write(head.encode() + reply.body)
+            request_id = id_of_request(self.scope["headers"] if self.scope else ())
+            fields = {"request_id": request_id, "code": refusal.code}
+            self.logger.warning("Invalid HTTP request received.", extra={"fields": fields})
+            self.transport.write(_as_http(problem(refusal), request_id))
         self.transport.write_eof()
         self.flow.resume_reading()
         self.loop.call_later(_LINGER_SECONDS, self.transport.close)
+
+
+def _as_http(reply: Reply, request_id: str) -> bytes:
+    head = (
+        f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n"
+        f"connection: close\r\ncontent-type: {reply.media_type}\r\n"
+        f"content-length: {len(reply.body)}\r\nx-request-id: {request_id}\r\n\r\n"
+    )
+    return head.encode() + reply.body
 
 
 def _too_long() -> Refusal:

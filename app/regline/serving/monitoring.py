@@ -6,7 +6,7 @@ import random
 import re
 import sys
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from datetime import UTC, datetime
 
 from opentelemetry import trace
@@ -27,8 +27,9 @@ _SAFE_ID = re.compile(rb"[\w.:-]{1,64}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 
 
-def _request_id(scope: Scope) -> str:
-    for name, value in scope["headers"]:
+def id_of_request(headers: Iterable[tuple[bytes, bytes]]) -> str:
+    """The caller's own, if it is safe to log, or else a new one."""
+    for name, value in headers:
         if name == b"x-request-id" and _SAFE_ID.fullmatch(value):
             return str(value, "ascii")
     return f"{random.getrandbits(64):016x}"
@@ -93,7 +94,7 @@ class Observed:
         self.service.listen_for_sigterm()  # by now the server has set its own handler
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        call = scope["regline.call"] = Call(self.service, _request_id(scope))
+        call = scope["regline.call"] = Call(self.service, id_of_request(scope["headers"]))
         if self.prefix and not scope.get("root_path"):  # the server or a mount knows better
             self._add_prefix(scope)
         if "fastapi.telemetry" in scope:
