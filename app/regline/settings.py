@@ -79,6 +79,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True
     root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""
     access_log: bool = True
 
+    @property
+    def all_helpers(self) -> int:
+        return self.helpers + 1 if self.spare_helper else self.helpers
+
     @classmethod
     def from_environment(cls) -> Self:
         variables = {name: PREFIX + name.upper() for name in cls.model_fields}
@@ -95,24 +99,27 @@ class Settings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True
         if (limit := memory_limit()) is None:
             return settings
         workers = max(int(os.environ.get("WEB_CONCURRENCY") or 1), 1)
-        return settings.within((limit - _SUPERVISOR * (workers > 1)) // workers)
+        if workers > 1:
+            limit -= _SUPERVISOR
+        return settings.within(limit // workers)
 
     def within(self, memory: int) -> Self:
         """With the defaults lowered to fit a worker and its helpers into so many bytes."""
-
-        def with_defaults(settings: Self, **defaults: int) -> Self:
-            unset = defaults.keys() - self.model_fields_set
-            return settings.model_copy(update={name: defaults[name] for name in unset})
-
         # Idle helpers may take two fifths of the memory, and there is always one.
         affordable = 2 * memory // 5 // _IDLE_HELPER
-        few = with_defaults(self, helpers=1 + (affordable > 2), spare_helper=affordable > 1)
-        idle = _IDLE_WORKER + _IDLE_HELPER * (few.helpers + few.spare_helper)
+        few = self._with_defaults(helpers=2 if affordable > 2 else 1, spare_helper=affordable > 1)
+        room = max(memory - _IDLE_WORKER - _IDLE_HELPER * few.all_helpers, _LEAST_FOR_REQUESTS)
         usual = Settings()
-        room = max(memory - idle, _LEAST_FOR_REQUESTS)
         part = min(room / (usual.max_held_bytes + usual.max_working_bytes), 1)
-        sizes = ("max_body_bytes", "max_held_bytes", "max_working_bytes")
-        return with_defaults(few, **{name: int(part * getattr(usual, name)) for name in sizes})
+        return few._with_defaults(
+            max_body_bytes=int(part * usual.max_body_bytes),
+            max_held_bytes=int(part * usual.max_held_bytes),
+            max_working_bytes=int(part * usual.max_working_bytes),
+        )
+
+    def _with_defaults(self, **defaults: int) -> Self:
+        unset = defaults.keys() - self.model_fields_set
+        return self.model_copy(update={name: defaults[name] for name in unset})
 
 
 def _near_misses(variables: list[str]) -> list[str]:
@@ -124,8 +131,9 @@ def _near_misses(variables: list[str]) -> list[str]:
         prefix, _, name = key.upper().partition("_")
         if get_close_matches(prefix + "_", [PREFIX], cutoff=0.85):
             meant = get_close_matches(name, names, n=1, cutoff=0.85)
-            if meant := meant or ["API_KEYS"] * bool(_A_KEY.fullmatch(name)):
-                faults.append(f"{key}: there is no such setting; did you mean {names[meant[0]]}?")
+            if meant or _A_KEY.fullmatch(name):
+                variable = names[meant[0] if meant else "API_KEYS"]
+                faults.append(f"{key}: there is no such setting; did you mean {variable}?")
     return faults
 
 

@@ -53,8 +53,7 @@ class Pool:
         self._claims: set[Claim] = set()
         self._waiting: list[Claim] = []
         self._running: set[Claim] = set()
-        count = settings.helpers + settings.spare_helper
-        self._helpers = [Helper(settings, handlers) for _ in range(count)]
+        self._helpers = [Helper(settings, handlers) for _ in range(settings.all_helpers)]
         # A stack, so that a further helper starts only when all the others are needed at once.
         self._idle = list(self._helpers)
 
