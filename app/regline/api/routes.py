@@ -16,7 +16,7 @@ from regline.api.schemas.forecast import ForecastRequest
 from regline.api.schemas.samples import options_of
 from regline.api.schemas.simulation import SimulateRequest
 from regline.estimation.calibration import Calibration
-from regline.estimation.diagnostics.description import PROBABILITIES, Description
+from regline.estimation.diagnostics.description import Description
 from regline.estimation.diagnostics.diagnosis import Diagnosis
 from regline.estimation.forecasting.forecast import Forecast
 from regline.estimation.methods import moments as from_moments
@@ -69,8 +69,7 @@ def fit(request: samples.FitRequest) -> Fit:
 @router.post("/v1/fit/groups", tags=["fit"], summary="Fit a line for each group")
 def fit_groups(request: samples.GroupsRequest) -> GroupedFit:
     """Fit one line for each group. A bad group carries its own error and fails no other."""
-    options = options_of(request)
-    return estimation.fit_groups(request.sample(), request.labels(), options, request.reference)
+    return request.call(estimation.fit_groups, request.sample(), options=options_of(request))
 
 
 @router.post("/v1/fit/moments", tags=["fit"], summary="Fit a line from moments")
@@ -99,15 +98,7 @@ def fit_ar1(request: samples.Ar1Request) -> Ar1Fit:
 @router.post("/v1/forecast", tags=["fit"], summary="Forecast a series")
 def forecast(request: ForecastRequest) -> Forecast:
     """Forecast each series from where it is now, and say when it reaches a value."""
-    return estimation.forecast(
-        request.sample(),
-        request.groups,
-        at=request.at,
-        at_times=request.at_times,
-        at_y=request.at_y,
-        period=request.period,
-        confidence=request.confidence,
-    )
+    return request.call(estimation.forecast, request.sample())
 
 
 @router.post("/v1/fit/deming", tags=["fit"], summary="Fit a line with errors in both x and y")
@@ -119,57 +110,37 @@ def fit_deming(request: samples.DemingRequest) -> DemingFit:
 @router.post("/v1/predict", tags=["models"], summary="Predict y from x")
 def predict(request: models.PredictRequest) -> Prediction:
     """Predict from a stored model, with intervals, and give the effect of a change in x."""
-    return estimation.predict(**dict(request))
+    return request.call(estimation.predict)
 
 
 @router.post("/v1/calibrate", tags=["models"], summary="Estimate x from y")
 def calibrate(request: models.CalibrateRequest) -> Calibration:
     """Estimate x from an observed y, by inverting a stored model's prediction interval."""
-    return estimation.calibrate(**dict(request))
+    return request.call(estimation.calibrate)
 
 
 @router.post("/v1/describe", tags=["analysis"], summary="Describe a sample")
 def describe(request: samples.DescribeRequest) -> Description:
     """Summarise x and y, their covariance and correlation, and the mean of y at each x."""
-    probabilities = PROBABILITIES if request.probabilities is None else request.probabilities
-    return estimation.describe(request.sample(), probabilities)
+    return request.call(estimation.describe, request.sample())
 
 
 @router.post("/v1/diagnose", tags=["analysis"], summary="Check a fit's assumptions")
 def diagnose(request: samples.DiagnoseRequest) -> Diagnosis:
     """Test the model, measure each row's influence, and judge the least squares assumptions."""
-    return estimation.diagnose(
-        request.sample(),
-        intercept=request.intercept,
-        ordered=request.ordered,
-        per_row=request.per_row,
-    )
+    return request.call(estimation.diagnose, request.sample())
 
 
 @router.post("/v1/bootstrap", tags=["analysis"], summary="Resample a fit")
 def bootstrap(request: samples.BootstrapRequest) -> Bootstrap:
     """Estimate the sampling distribution by resampling rows."""
-    return estimation.bootstrap(
-        request.sample(),
-        intercept=request.intercept,
-        confidence=request.confidence,
-        replications=request.replications,
-        seed=request.seed,
-        interval=request.interval,
-        ordered=request.ordered,
-    )
+    return request.call(estimation.bootstrap, request.sample())
 
 
 @router.post("/v1/simulate", tags=["analysis"], summary="Simulate fits from a population")
 def simulate(request: SimulateRequest) -> simulation.Simulation:
     """Draw the sampling distribution of the estimator under a population that you describe."""
-    return simulation.simulate(
-        request.described(),
-        sizes=request.sizes or simulation.SIZES,
-        replications=request.replications,
-        confidence=request.confidence,
-        seed=request.seed,
-    )
+    return request.call(simulation.simulate, request.described())
 
 
 @router.post("/v1/fit/csv", tags=["files"], summary="Fit a line from a file")

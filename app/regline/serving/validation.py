@@ -1,6 +1,7 @@
 """Pydantic's verdict on a body or a query, as a model or as a refusal that echoes no data."""
 
-from collections.abc import Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import cache
 from typing import TypeVar, cast
@@ -17,6 +18,14 @@ from regline.serving.problems import pointer
 STRICT = cast(ConfigDict, Record.__pydantic_config__)
 
 
+_Result = TypeVar("_Result")
+
+
+@cache
+def _parameters(function: Callable[..., object], after: int) -> frozenset[str]:
+    return frozenset(list(inspect.signature(function).parameters)[after:])
+
+
 class Request(BaseModel):
     """The base of every body and query."""
 
@@ -26,6 +35,10 @@ class Request(BaseModel):
         """Those of the fields that were sent, and not as null."""
         values, sent = self.__dict__, self.__pydantic_fields_set__.intersection(names)
         return {name: values[name] for name in sent if values[name] is not None} if sent else {}
+
+    def call(self, function: Callable[..., _Result], *first: object, **named: object) -> _Result:
+        """Call it with these arguments, and with each given field that it has a parameter for."""
+        return function(*first, **named, **self.given(_parameters(function, len(first))))
 
     def size(self) -> Size:
         """What it asks for, which is held to the limits and reserved before the handler runs."""

@@ -1,6 +1,5 @@
 """The queries of the routes whose body is a file, and the sample that a file is read into."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -15,7 +14,6 @@ from regline.formats.images import DEFAULT_WIDTH, ImageFormat, PlotKind
 from regline.formats.tables.reading import LONGEST_LINES, ROLES, Reading, TableFormat
 from regline.serving.validation import Request
 
-_OF_A_READING = set(inspect.signature(Reading).parameters)
 _Groups = Annotated[str | None, Field(default=None, description="The column of group labels.")]
 
 _WIDTH = "The width to lay the plot out for, in CSS pixels. Its text keeps its size."
@@ -53,11 +51,8 @@ class ReadingQuery(Request):
     digits which look like dates are numbers."""
 
     def reading(self) -> Reading:
-        return Reading(
-            columns={role: str(name) for role, name in self.given(ROLES).items()},
-            drop_missing=self.missing is Missing.DROP,
-            **self.model_dump(include=_OF_A_READING),
-        )
+        columns = self.given(ROLES)
+        return self.call(Reading, columns=columns, drop_missing=self.missing is Missing.DROP)
 
 
 class _MeasuredQuery(ReadingQuery):

@@ -1,6 +1,5 @@
 """The requests that carry a sample."""
 
-import inspect
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -20,8 +19,6 @@ from regline.serving.limits import Size
 from regline.serving.validation import Request, broken_rule, example
 
 _EXAMPLE = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.3]}
-_OPTIONS = frozenset(inspect.signature(Options).parameters)
-_OF_A_SAMPLE = frozenset(inspect.signature(Sample).parameters) - {"x", "y"}
 _TEXTS = frozenset(("x_name", "y_name", "clusters", "groups"))
 _Probability = Annotated[float, Field(ge=0, le=1)]
 _Probabilities = Annotated[
@@ -30,7 +27,7 @@ _Probabilities = Annotated[
 
 
 def options_of(request: Request) -> Options:
-    return Options(**request.given(_OPTIONS))  # type: ignore[arg-type]
+    return request.call(Options)
 
 
 class Questions(Request):
@@ -104,7 +101,7 @@ class Rows(Request):
         rows = self.points if self.pairs is None else self.pairs
         x = self.times if self.x is None else self.x
         columns = (x, self.y) if rows is None else np.ascontiguousarray(rows.T)
-        return Sample(*columns, **self.given(_OF_A_SAMPLE))  # type: ignore[arg-type]
+        return self.call(Sample, *columns)
 
     def size(self) -> Size:
         size = Size(rows=total_length(self.y, self.pairs, self.points))
@@ -152,10 +149,6 @@ class GroupsRequest(FitRequest):
         if self.groups is None:
             raise broken_rule("Send one label a row", "groups")
         return self
-
-    def labels(self) -> Labels:
-        assert self.groups is not None
-        return self.groups
 
 
 class Ar1Request(Rows):
