@@ -107,7 +107,7 @@ def _differences(groups: Sequence[Group]) -> Columns:
 
 
 def _codes(warnings: Sequence[ResultWarning]) -> str | None:
-    """The codes, parted by spaces."""
+    """The codes, separated by spaces."""
     found = {warning.code for warning in warnings}
     return " ".join(code for code in WarningCode if code in found) if found else None
 

@@ -27,7 +27,7 @@ function ownWords({ code, options: [option], line, cures }, used, columns) {
     const words = `The column "${used[option]}" holds labels, and ${option} needs numbers or times.`;
     return [`${words} Choose another column or, if these are dates, give their format.`, option, "date_format"];
   }
-  if (option === "separator" && !line) return ["The table has one column, and a line needs two. What parts them?", option];
+  if (option === "separator" && !line) return ["The table has one column, and a line needs two. What separates them?", option];
   if (option === "date_format") return [`${line ? `Line ${line}: the` : "The"} dates cannot be read. Give their format.`, option];
   return undefined;
 }

@@ -63,7 +63,7 @@ class Text:
 
 
 def _first_unnamed(table: Layout) -> int | None:
-    """In a file parted by commas, the first column after the last name."""
+    """In a comma-separated file, the first column after the last name."""
     named = looks.width(table.header)
     return named if table.separator == "," and 0 < named < len(table.header) else None
 

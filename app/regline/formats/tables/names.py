@@ -76,7 +76,7 @@ def choose(header: list[str], names: dict[str, str], used: Callable[[int], bool]
         if len(rest) > len(unnamed):
             rest = list(islice(filter(used, rest), 3))
         if len(header) == 1:
-            cure = "Send two or, if another character parts them, give separator."
+            cure = "Send two or, if another character separates them, give separator."
             raise unreadable(f"The table has one column. {cure}", "separator")
         if len(rest) != len(unnamed):
             cure = "Say which columns to use, as in ?x=…&y=…."
