@@ -23,8 +23,10 @@ def _rows(faults: Iterable[Fault]) -> Indices:
 
 
 def _named(lines: Indices) -> str:
-    more = f" and {len(lines) - 5:,} more" * (len(lines) > 5)
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
+    if len(lines) == 1:
+        return f"line {lines[0]}"
+    more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
+    return f"lines {', '.join(map(str, lines[:5]))}{more}"
 
 
 def _without(text: Text, rows: Indices, label: str) -> list[Cure]:
@@ -66,7 +68,7 @@ def refusal(faults: list[Fault], text: Text | None) -> Refusal:
     fault = min(faults, key=lambda each: (each.rows[0], not each.may_be_data))
     row = int(fault.rows[0])
     where, line = place(fault.column, text.split.lines if text else None, row)
-    cause = f"{where}{':' * bool(fault.column)} {fault.cause}."
+    cause = f"{where}: {fault.cause}." if fault.column else f"{where} {fault.cause}."
     if not text or not line:
         return curable(cause, line, *fault.cures)
     lines, cures = text.split.lines, _of_rows(text, fault, faults)

@@ -96,24 +96,24 @@ def _spans(content: bytes, lines: list[range]) -> list[Span]:
 
 
 def _has_names(cells: list[str], wanted: set[str]) -> bool:
-    return bool(wanted) and (wanted <= set(cells) or wanted <= set(map(names.folded, cells)))
+    return bool(wanted) and wanted <= set(map(names.folded, cells))
 
 
-def _vote(line: bytes, present: list[str]) -> tuple[str, int]:
-    """The separator that makes most of a line: 2 for data, 1 for a value, else 0."""
+def _vote(line: bytes, present: list[str]) -> tuple[str, bool]:
+    """The separator that a line speaks for, and whether it makes data of the line."""
     splits = {s: cells for s in present if len(cells := records.cells_of(line, s)) > 1}
     for separator, cells in splits.items():
-        if looks.is_data(cells) and not (separator == BLANKS and looks.is_sentence(cells)):
+        if looks.is_data(cells) and not looks.is_sentence(cells, separator):
             # 1,5  2,5 is two numbers, not three cells.
-            spaced = separator == "," and not all(map(looks.is_value, looks.filled(cells)))
+            spaced = not all(map(looks.is_value, looks.filled(cells)))
             spaced = spaced and all(map(looks.is_value, splits.get(BLANKS, [""])))
-            return BLANKS if spaced else separator, 2
-    valued = (separator for separator, cells in splits.items() if looks.has_value(cells))
-    return (found, 1) if (found := next(valued, "")) else (next(iter(splits), ""), 0)
+            return BLANKS if spaced else separator, True
+    # Words are separated by spaces in any file, so only data speak for those.
+    return next((each for each in splits if each != BLANKS), ""), False
 
 
-def _separator(content: bytes, span: Span, wanted: set[str]) -> str:
-    """The one that parts most of a spread of the first lines into data."""
+def _separator(content: bytes, span: Span) -> str:
+    """The one that splits most of a spread of the first lines into data."""
     start = content[span.start : min(span.start + _HEAD_BYTES, span.stop)]
     present = [each for each in _SEPARATORS if each.encode() in start]
     if len(present) < 2:
@@ -123,14 +123,7 @@ def _separator(content: bytes, span: Span, wanted: set[str]) -> str:
     lines = [line for line in lines if line[:1] != b"#"] or lines
     spread = dict.fromkeys(lines[:2] + lines[:: len(lines) // 10 + 1] + lines[-3:])
     votes = Counter(_vote(line, present) for line in spread)
-    if len(rivals := [each for each in present if votes[each, 2]]) > 1:
-        for each in (rival for rival in rivals if rival != BLANKS):
-            if any(
-                _has_names(records.cells_of(line, each), wanted) for line in lines[:_MOST_NOTES]
-            ):
-                return each
-    # Words are parted by spaces in any file, so only data speak for them.
-    return max(present, key=lambda s: [votes[s, 2], *(votes[s, n] * (s != BLANKS) for n in (1, 0))])
+    return max(present, key=lambda each: (votes[each, True], votes[each, False]))
 
 
 def _head(content: bytes, separator: str, spans: list[Span]) -> list[Row]:
@@ -152,7 +145,7 @@ def _first_data(rows: list[Row], separator: str) -> int:
     values, or the most rows do."""
 
     def is_data(row: Row) -> bool:
-        prose = looks.is_commented(row) or (separator == BLANKS and looks.is_sentence(row.cells))
+        prose = looks.is_commented(row) or looks.is_sentence(row.cells, separator)
         return not prose and looks.is_data(row.cells)
 
     start, longest, run = 0, 0, 0
@@ -308,7 +301,7 @@ def find(content: bytes, reading: Reading) -> Layout:
     whole = _spans(content, [range(header_line or (2 if declared else 1), sys.maxsize)])[0]
     spans = _spans(content, lines) or [whole]
     if not separator:
-        separator = declared[1].decode() if declared else _separator(content, spans[0], wanted)
+        separator = declared[1].decode() if declared else _separator(content, spans[0])
     if not (rows := _head(content, separator, spans)):
         raise unreadable("No rows were found. Check the file, and any lines given.", "lines")
 

@@ -90,8 +90,10 @@ def is_data(cells: list[str]) -> bool:
     return False
 
 
-def is_sentence(cells: list[str]) -> bool:
-    """Of a line that is split at blanks: many words, with a few numbers among them."""
+def is_sentence(cells: list[str], separator: str) -> bool:
+    """Whether a line that is split at blanks is many words, with a few numbers among them."""
+    if separator != BLANKS:
+        return False
     words = sum(kind(cell) is _LABEL for cell in cells[:_EXAMINED])
     return words > max(5, len(cells[:_EXAMINED]) * 2 / 3)
 

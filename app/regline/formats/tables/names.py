@@ -38,8 +38,9 @@ def name_of(header: list[str], position: int) -> str:
 def _listed(header: list[str]) -> str:
     shown = range(min(len(header), _COLUMNS_NAMED))
     listed = ", ".join(f'"{printable(name_of(header, i), 60)}"' for i in shown)
-    across = f" {ACROSS}" * (sum(map(looks.is_value, header)) > 3)
-    return f"The columns are {listed}{', …' * (len(header) > _COLUMNS_NAMED)}.{across}"
+    more = ", …" if len(header) > _COLUMNS_NAMED else ""
+    across = f" {ACROSS}" if sum(map(looks.is_value, header)) > 3 else ""
+    return f"The columns are {listed}{more}.{across}"
 
 
 def matches(header: list[str], name: str) -> list[int]:

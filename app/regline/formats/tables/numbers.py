@@ -20,7 +20,7 @@ _LONGEST = 400
 
 
 def _number(mark: str) -> str:
-    lakhs = "(?:,[0-9]{2})*" * (mark == ".")  # as in India's 12,00,000
+    lakhs = "(?:,[0-9]{2})*" if mark == "." else ""  # as in India's 12,00,000
     grouped = (
         rf"[1-9][0-9]{{0,2}}{lakhs}(?:[{_OTHER[mark]}{_SPACERS}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
     )

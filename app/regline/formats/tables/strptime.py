@@ -103,12 +103,13 @@ def expression_of(date_format: str) -> str:
         found += "(?P<half>)"
     if re.match(r"%[HM][^%\d]", date_format) and not has_date(found):  # it may be an elapsed time
         # A stopwatch leaves out the hours while there are none.
-        hours = r"(?:(?P<whole_hours>\d{1,6}):)?" * date_format.startswith("%M:%S")
+        hours = r"(?:(?P<whole_hours>\d{1,6}):)?" if date_format.startswith("%M:%S") else ""
         return hours + found.replace(r"\d\d?", r"\d{1,6}", 1)
     if codes & set("HIMSfz"):
         return found
     # Exports leave out a midnight, or seconds that are 0, so the time's format may vary.
-    return ANY_WEEKDAY * codes.isdisjoint("aA") + found + ANY_TIME
+    weekday = ANY_WEEKDAY if codes.isdisjoint("aA") else ""
+    return weekday + found + ANY_TIME
 
 
 def has_date(expression: str) -> bool:
