@@ -303,7 +303,8 @@ def find(content: bytes, reading: Reading) -> Layout:
     if not separator:
         separator = declared[1].decode() if declared else _separator(content, spans[0])
     if not (rows := _head(content, separator, spans)):
-        raise unreadable("No rows were found. Check the file, and any lines given.", "lines")
+        detail = "No rows were found. Check the file, and any header or lines given."
+        raise unreadable(detail, "header" if header_line and not lines else "lines")
 
     data, header, doubt = _data(rows, separator), None, None
     if header_line:
