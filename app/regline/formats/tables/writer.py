@@ -16,14 +16,13 @@ _NUMBER = r"^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
 
 def _series(values: NDArray[np.generic] | pl.Series) -> pl.Series:
     """A column in which whatever is undefined is null."""
-    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+    if isinstance(values, pl.Series):
+        return values
+    if values.dtype.kind == "M":
         return pl.Series(values.astype("M8[us]", copy=False)).dt.replace_time_zone("UTC")
-    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
+    if values.dtype.kind == "O":
         return pl.Series(values.tolist(), dtype=pl.String)
-    series = values if isinstance(values, pl.Series) else pl.Series(values)
-    if series.dtype.is_float() and not (finite := series.is_finite()).all():
-        return pl.select(pl.when(finite).then(series)).to_series()
-    return series
+    return pl.Series(values).scatter(np.flatnonzero(~np.isfinite(values)), None)
 
 
 def _for_csv(cells: pl.Series) -> pl.Series:
