@@ -60,6 +60,20 @@ def test_subtotals_of_subtotals_are_known_by_their_numbers_alone():
     assert pairs(follow(text, refused(text, XY).cures[0], XY)) == GOOD * 2
 
 
+@pytest.mark.parametrize("at", range(3))
+def test_the_subtotal_of_a_single_row_does_not_hide_the_others(at):
+    groups = [f"{ABOVE}Q,7,43\n", f"{BELOW}Q,20,94\n"]
+    groups.insert(at, "G,9,50\nQ,9,50\n")
+    text = "name,x,y\n" + "".join(groups) + "Year,36,187\n"
+    assert sorted(pairs(follow(text, refused(text, XY).cures[0], XY))) == [*GOOD, (9, 50)]
+
+
+@pytest.mark.parametrize("end", ["", "Grand Total,27,137\n"])
+def test_a_pivot_table_has_its_subtotals_above_their_groups(end):
+    text = table("South,20,94\n", end, start="North,7,43\n")
+    assert pairs(follow(text, refused(text, XY).cures[0], XY)) == GOOD
+
+
 def test_to_keep_the_totals_is_never_the_only_cure():
     assert refused("name,x,y\n" + f"{ABOVE}Q,7,43\n" * 400, XY).cures == []
 

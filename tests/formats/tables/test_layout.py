@@ -37,6 +37,10 @@ def test_decimal_commas_between_blanks_are_no_separator():
     assert pairs(read("x y\n1,5 5,5\n2,5 7,5\n")) == [(1.5, 5.5), (2.5, 7.5)]
 
 
+def test_a_blank_within_a_cell_does_not_outvote_tabs():
+    assert pairs(read("code\tx\ty\n114 55\t1\t5\n211 20\t2\t7\n411 01\t4\t8\n", XY)) == ROWS
+
+
 @pytest.mark.parametrize(
     "text",
     [

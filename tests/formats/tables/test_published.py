@@ -183,8 +183,16 @@ def test_chance_sums_and_high_scores_are_data(rows):
         "5,11 10,20 15,31 20,39 30,61 50,100",
         "5,0.103 10,0.198 15,0.302 20,0.399 50,1.003",
         "9,10 2,30 11,40 4,21 7,35 3,18",
+        "1,3 2,6 4,12 8,24 16,49 32,91 64,193 128,329 256,774 512,1640 1024,3033 2048,5892",
+        "1,5 1,5 2,7 2,7 4,8 4,8",
     ],
-    ids=["doses that add up twice", "standards that add up", "one short run"],
+    ids=[
+        "doses that add up twice",
+        "standards that add up",
+        "one short run",
+        "doubling",
+        "repeats",
+    ],
 )
 def test_sums_that_chance_or_proportion_explains_are_data(rows):
     assert len(read(rows.replace(" ", "\n")).x) == len(rows.split())

@@ -105,7 +105,7 @@ def _vote(line: bytes, present: list[str]) -> tuple[str, bool]:
     for separator, cells in splits.items():
         if looks.is_data(cells) and not looks.is_sentence(cells, separator):
             # 1,5  2,5 is two numbers, not three cells.
-            spaced = not all(map(looks.is_value, looks.filled(cells)))
+            spaced = separator == "," and not all(map(looks.is_value, looks.filled(cells)))
             spaced = spaced and all(map(looks.is_value, splits.get(BLANKS, [""])))
             return BLANKS if spaced else separator, True
     # Words are separated by spaces in any file, so only data speak for those.

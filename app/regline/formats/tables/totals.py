@@ -27,7 +27,6 @@ _STATISTIC = re.compile(
     re.IGNORECASE,
 )
 _NAME_OR_STATISTIC = re.compile(r"(?:min|max|all|n|s\.?d|s\.?e|sem|cv|var|range)\W*", re.IGNORECASE)
-_SUMS_UP = "its numbers sum up other rows"
 _LAST_ROWS, _MOST_KNOWN, _MOST_SUMMED = 12, 1000, 200_000
 _LONGEST_RUN, _TOTALS_BACK = 5000, 20
 _NEAR, _UNLIKELY = 0.05, 0.15
@@ -141,7 +140,15 @@ def _may_have_subtotals(x: Array, y: Array) -> bool:
     """A quick test that most tables fail: an early row is near the sum of all above it."""
     start = np.array([x[:_LONGEST_RUN], y[:_LONGEST_RUN]])
     near = _is_near(start[:, 2:], np.nancumsum(start, axis=1)[:, 1:-1])
-    return bool(np.all(near, axis=0).any())
+    return bool((x[0] == x[1] and y[0] == y[1]) or np.all(near, axis=0).any())
+
+
+def _closes(run: slice, x: Array, y: Array) -> bool:
+    """Whether the row after a run holds its sums. The total of a single row repeats it."""
+    row = run.stop
+    if row == run.start + 1:
+        return bool(x[row] == x[run.start] and y[row] == y[run.start])
+    return all(_addends(each.item(row), each[run], marked=True) > 1 for each in (x, y))
 
 
 def _subtotals(x: Array, y: Array) -> list[int]:
@@ -149,24 +156,40 @@ def _subtotals(x: Array, y: Array) -> list[int]:
 
     One such row may be chance, and so may several in a calibration series.
     """
+    if len(x) < 3 or not _may_have_subtotals(x, y):
+        return []
     x, y = np.nan_to_num(x), np.nan_to_num(y)  # copies, in which totals count for nothing
     totals: list[int] = []
-    x_sum, y_sum, explained = 0.0, 0.0, True
+    explained: list[bool] = []  # for each total of several rows
+    x_sum = y_sum = 0.0
     starts = deque([(0, x_sum, y_sum)], _TOTALS_BACK)
     for row in range(len(x)):
         a, b = x.item(row), y.item(row)
         for start, x_before, y_before in starts:
             near = _is_near(a, x_sum - x_before) and _is_near(b, y_sum - y_before)
-            if near and _sums_up([a, b], above := [x[start:row], y[start:row]], marked=True):
-                explained = explained and _is_explained(b, *above)
+            if near and _closes(run := slice(start, row), x, y):
+                if row > start + 1:
+                    explained.append(_is_explained(b, x[run], y[run]))
                 totals.append(row)
                 starts.append((row + 1, x_sum, y_sum))
                 x[row] = y[row] = 0
                 break
         x_sum, y_sum = x_sum + x.item(row), y_sum + y.item(row)
-        if row > starts[-1][0] + _LONGEST_RUN:
+        if row > starts[-1][0] + _LONGEST_RUN or len(totals) > _MOST_KNOWN:
             break
-    return totals if len(totals) > 1 and not explained else []
+    return totals if len(explained) > 1 and not all(explained) else []
+
+
+def _subtotals_among(columns: list[Array], known: set[int]) -> set[int]:
+    """Those among the other rows. They stand under their groups or, in a pivot table, above."""
+    rows = np.arange(len(columns[0]))
+    x, y = columns
+    if known:
+        rows = np.delete(rows, list(known))
+        x, y = x[rows], y[rows]
+    if below := _subtotals(x, y):
+        return set(rows[below].tolist())
+    return set(rows[::-1][_subtotals(x[::-1], y[::-1])].tolist())
 
 
 def _unlabelled(labels: list[pl.Series], count: int) -> set[int]:
@@ -233,11 +256,10 @@ def find(table: Layout, labels: dict[int, pl.Series], columns: list[Array]) -> l
         return faults
     for position, each in labels.items():
         faults += _labelled(_statistics(each, position, columns[-1]), each)
+    known = {row for fault in faults for row in fault.rows.tolist()}
     with np.errstate(all="ignore"):
-        if len(columns) == 2 and _may_have_subtotals(*columns):
-            faults += _fault(_subtotals(*columns), _SUMS_UP)
-        known = {row for fault in faults for row in fault.rows.tolist()}
+        summing = _subtotals_among(columns, known) if len(columns) == 2 else set()
+        known |= summing
         if known or hinted or any(map(_has_a_sum_at_an_end, columns)):
-            rows = _summing(columns, known, hinted, _unlabelled(list(labels.values()), count))
-            faults += _fault(list(rows), _SUMS_UP)
-    return faults
+            summing |= _summing(columns, known, hinted, _unlabelled(list(labels.values()), count))
+    return faults + _fault(list(summing), "its numbers sum up other rows")
