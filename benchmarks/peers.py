@@ -1,6 +1,7 @@
 """The services that one would build without Regline: stock FastAPI around the usual libraries."""
 
 import io
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -116,6 +117,16 @@ async def scipy_pairs(body: Pairs) -> Fit:
 @app.post("/scipy/points")
 async def scipy_points(body: Points) -> Fit:
     return linregress(np.array([p.x for p in body.points]), np.array([p.y for p in body.points]))
+
+
+class Readings(BaseModel):
+    times: list[datetime]
+    y: list[float]
+
+
+@app.post("/scipy/times")
+async def scipy_times(body: Readings) -> Fit:
+    return linregress(np.array([t.timestamp() for t in body.times]) / 86_400, np.array(body.y))
 
 
 @app.post("/pandas/csv")

@@ -82,6 +82,8 @@ def others(ours, peers, only=""):
         "a series of 300,000": ("/v1/fit", "/scipy/fit", lambda: series(300_000)),
         "`pairs`, 100,000 rows": ("/v1/fit", "/scipy/pairs", lambda: pairs(100_000)),
         "`points`, 100,000 rows": ("/v1/fit", "/scipy/points", lambda: points(100_000)),
+        "`times`, 100,000 rows": ("/v1/fit", "/scipy/times", lambda: times(100_000)),
+        "`times`, 20 rows": ("/v1/fit", "/scipy/times", lambda: times(20)),
         "CSV, 400,000 rows": ("/v1/fit/csv" + XY, "/pandas/csv" + XY, lambda: csv(400_000)),
         "the same, at full precision": (
             "/v1/fit/csv" + XY,

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regline.api import routes
+from regline.api.schemas import lists
 from regline.formats.json import decoding
 from regline.formats.json.encoding import encode, encode_in_pieces
 from regline.serving import pipeline
@@ -140,6 +141,19 @@ def answer(body):
         return result.body
     assert b"".join(encode_in_pieces(result)) == encode(result)
     return encode(result)
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "z", "+05:30", "-00:00", "+24:00", "+01:60"])
+@pytest.mark.parametrize(
+    "time",
+    ["2024-02-29T23:59", "1969-12-31 23:59:07.25", "2016-12-31T23:59:60", "2026-02-30T00:00",
+     "2026-01-01T24:00", "0000-01-01T00:00", "0001-01-01T00:00", "２０２６-01-01T00:00"],
+)  # fmt: skip
+def test_a_few_times_are_read_as_many_are(monkeypatch, time, zone):
+    body = json.dumps({"times": [time + zone, "2026-03-01", "2026-03-05"], "y": [1, 2, 4]}).encode()
+    few = answer(body)
+    monkeypatch.setattr(lists, "_FEW_TIMES", 0)
+    assert answer(body) == few
 
 
 @settings(max_examples=700)

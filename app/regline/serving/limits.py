@@ -210,8 +210,12 @@ class Reservation:
         self._reserve(self._step + _LABEL * distinct)
 
     def for_times(self, count: int) -> None:
-        """On top of the parsed body. Reading even a few takes longer than a small fit."""
-        self._reserve(self._step + TINY + _TIME * count)
+        """On top of the parsed body."""
+        self._reserve(self._step + _TIME * count)
+
+    def for_polars(self) -> None:
+        """Whatever it reads, it takes too long for a tiny request."""
+        self._reserve(self._step + TINY)
 
     def for_table(self, rows: int, cell_bytes: int) -> None:
         require_body(cell_bytes, self.settings)

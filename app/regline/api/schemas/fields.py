@@ -74,10 +74,8 @@ Points = Annotated[
 ]
 LabelColumn = Annotated[Labels, ListOf(Label, lists.as_labels)]
 _Reserved = BeforeValidator(lists.reserve_for_times)
-Times = Annotated[Instants, ListOf(str, lists.as_times, lists.times_from_text), _Reserved]
-TimeColumn = Annotated[
-    Instants, ListOf(str | None, lists.as_times, lists.times_from_text), _Reserved
-]
+Times = Annotated[Instants, ListOf(str, lists.as_times, lists.few_times), _Reserved]
+TimeColumn = Annotated[Instants, ListOf(str | None, lists.as_times, lists.few_times), _Reserved]
 
 
 def _option(default: object, description: str) -> object:

@@ -1,7 +1,9 @@
 """Long lists in a request: validated a batch at a time, and held as arrays."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
 from typing import Generic, TypeAlias, TypeVar
 
@@ -13,6 +15,13 @@ from regline.estimation.core.arithmetic import Array, Instants
 from regline.estimation.sample import Labels, Numbering
 from regline.formats.json.decoding import JsonList, in_batches
 from regline.serving.limits import Reservation
+
+_FEW_TIMES = 1000
+_USUAL_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:[0-5]\d)?)?"
+)
+_EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 _Item = TypeVar("_Item")
 Batches: TypeAlias = Iterable[Sequence[_Item]]
@@ -87,14 +96,24 @@ def reserve_for_times(value: object, info: ValidationInfo) -> object:
     return value
 
 
-def times_from_text(items: JsonList) -> Instants | None:
-    from regline.formats.tables.dates import read_json_times
-
-    text = items.text()
-    return read_json_times(text) if text else None
+def few_times(items: JsonList) -> Instants | None:
+    """Python reads a short list of usual times in less time than polars takes to start."""
+    if len(items) > _FEW_TIMES:
+        return None
+    counts = []
+    for item in items:
+        if not (isinstance(item, str) and _USUAL_TIME.fullmatch(item)):
+            return None
+        try:
+            time = datetime.fromisoformat(item)
+        except ValueError:  # such as the 30th of February, or a leap second
+            return None
+        counts.append((time - (_EPOCH_IN_UTC if time.tzinfo else _EPOCH)) // _MICROSECOND)
+    return np.array(counts, np.int64).view("datetime64[us]")
 
 
 def as_times(batches: Batches[str | None], info: ValidationInfo) -> Instants:
+    _reservation(info).for_polars()
     from regline.formats.tables.dates import read_times
 
     return read_times(list(chain.from_iterable(batches)), info.field_name or "")

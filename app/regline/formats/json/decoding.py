@@ -69,11 +69,6 @@ class JsonList:
         """The lists and objects that this accounts for, itself included."""
         return 1 + len(self._items) if self._widths else 1
 
-    def text(self) -> bytes | None:
-        """The list as JSON with no spaces, if it starts with a string."""
-        text: object = self._items.mini if self._kind is str else None
-        return text if isinstance(text, bytes) else None
-
     def numbers(self, width: int = 0) -> NDArray[np.float64] | None:
         """As an array, if the items are numbers, or lists of `width` numbers."""
         if self._widths != ({width} if width else set()):

@@ -245,7 +245,7 @@ def read_typed(column: Column, role: str) -> Values:
     return Values(times, TYPES[dtype.base_type()])
 
 
-def read_times(texts: Sequence[object] | pl.Series, name: str) -> Instants:
+def read_times(texts: Sequence[str | None], name: str) -> Instants:
     """RFC 3339 times and plain ISO dates in any mixture, and None for a missing one."""
     cells = pl.Series(texts, dtype=pl.String)
     times, unread = strptime.parse(cells, "%Y-%m-%d", strptime.RFC_3339)
@@ -255,18 +255,3 @@ def read_times(texts: Sequence[object] | pl.Series, name: str) -> Instants:
         raise Refusal(ErrorCode.INVALID_REQUEST, detail, (name, row))
     _require_precision(cells, times, name)
     return times
-
-
-def read_json_times(text: bytes) -> Instants | None:
-    """The times of a valid, minified and flat JSON list, with no Python string for each.
-
-    Such a list of times is a CSV column whose lines end in commas. An escape, a null or anything
-    else is no time, and makes this None.
-    """
-    try:
-        column = pl.read_csv(
-            text[1:-1], has_header=False, eol_char=",", separator="\0", schema={"time": pl.String}
-        ).to_series()
-        return None if column.null_count() else read_times(column, "")
-    except (Refusal, pl.exceptions.PolarsError):
-        return None
