@@ -95,6 +95,7 @@ def others(ours, peers, only=""):
             "/pandas/csv" + XY,
             lambda: csv(400_000, "export"),
         ),
+        "CSV, 1,000 rows": ("/v1/fit/csv" + XY, "/pandas/csv" + XY, lambda: csv(1000)),
         "CSV, 20 rows": ("/v1/fit/csv" + XY, "/pandas/csv" + XY, lambda: csv(20)),
         "diagnose, 100,000 rows": ("/v1/diagnose", "/statsmodels/diagnose", lambda: columns(10**5)),
         "diagnose, 20 rows": ("/v1/diagnose", "/statsmodels/diagnose", lambda: columns(20)),

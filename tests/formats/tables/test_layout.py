@@ -65,6 +65,14 @@ def test_row_names_are_not_one_of_two_columns():
     assert pairs(read('"a" "b"\n"1" 1 5\n"2" 2 7\n"3" 4 8\n')) == ROWS
 
 
+def test_a_column_that_starts_late_is_still_a_column_to_choose():
+    assert "Say which columns" in refused("a,b,c\n" + "1,,5\n" * 100 + "2,3,7\n").detail
+
+
+def test_the_chosen_names_are_found_under_a_longer_table():
+    assert pairs(read("a,b\n" + "3,9\n" * 100 + "x,y\n1,5\n2,7\n4,8\n", XY)) == ROWS
+
+
 def test_many_rows_of_words_under_the_header_are_no_units():
     assert refused("x,y\n" + "tbd,tbd\n" * 4 + "1,5\n2,7\n4,8\n", XY).line == 5
 

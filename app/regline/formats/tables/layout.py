@@ -23,7 +23,9 @@ _SEPARATORS = "\t;,|" + BLANKS
 """In order of preference: commas between semicolons are decimal commas."""
 _DECLARED = re.compile(rb'"?sep=([^"\w\n\x80-\xff])"?[,;\t ]*\n', re.IGNORECASE)
 _RANGE = re.compile(r"([1-9][0-9]{0,9})(-([1-9][0-9]{0,9})?)?")
-_MOST_NOTES, _MOST_COMMENTS, _HEAD_BYTES = 300, 2000, 1 << 17
+_HEAD_ROWS = 300 + SAMPLE
+"""As many rows as may be notes, and a sample more."""
+_MOST_COMMENTS, _HEAD_BYTES = 2000, 1 << 17
 _MOST_UNITS, _ROWS_SHOWN = 3, 10
 _WORDS = re.compile(rb"\n[^\d\n]*[A-Za-z][^\d\n]*\n")
 _ONE_DECIMAL = re.compile(r"[-−]?(?:\d+|\d{1,3}(?:\.\d{3})+)(?:,(\d+))?")
@@ -126,8 +128,8 @@ def _separator(content: bytes, span: Span) -> str:
     return max(present, key=lambda each: (votes[each, True], votes[each, False]))
 
 
-def _head(content: bytes, separator: str, spans: list[Span]) -> list[Row]:
-    """As many rows as may be notes, and a sample more."""
+def _head(content: bytes, separator: str, spans: list[Span], most: int = _HEAD_ROWS) -> list[Row]:
+    """The first rows, among which comments do not count."""
     head: list[Row] = []
     count = size = 0
     for row in chain.from_iterable(records.rows(content, separator, each) for each in spans):
@@ -135,9 +137,17 @@ def _head(content: bytes, separator: str, spans: list[Span]) -> list[Row]:
         head.append(row)
         if row.text[0] != "#":
             count, size = count + 1, size + len(row.text)
-        if count > _MOST_NOTES + SAMPLE or len(head) > _MOST_COMMENTS or size > 8 * _HEAD_BYTES:
+        if count > most or len(head) > _MOST_COMMENTS or size > 8 * _HEAD_BYTES:
             break
     return head
+
+
+def _starts_at_once(rows: list[Row], wanted: set[str], reading: Reading) -> bool:
+    """Whether the first row settles the columns and data follow it, so that a few rows will do."""
+    first = rows[0].cells
+    named = not wanted or _has_names(first, wanted)
+    chosen = len(first) == 2 or reading.columns.keys() >= {"x", "y"}
+    return named and chosen and all(looks.is_data(row.cells) for row in rows[1:4])
 
 
 def _first_data(rows: list[Row], separator: str) -> int:
@@ -288,7 +298,8 @@ def _given_header_row(content: bytes, separator: str, span: Span) -> Row:
     return header
 
 
-def find(content: bytes, reading: Reading) -> Layout:
+def find(content: bytes, reading: Reading, sample: int = SAMPLE) -> Layout:
+    """`sample` is how many rows of data its head must have, if the table has so many."""
     content = records.utf8(content)
     lines = [] if reading.lines is None else _given_lines(reading.lines)
     header_line = None if reading.header is None else _given_header(reading.header, lines)
@@ -302,9 +313,11 @@ def find(content: bytes, reading: Reading) -> Layout:
     spans = _spans(content, lines) or [whole]
     if not separator:
         separator = declared[1].decode() if declared else _separator(content, spans[0])
-    if not (rows := _head(content, separator, spans)):
+    if not (rows := _head(content, separator, spans, sample + 1)):
         detail = "No rows were found. Check the file, and any header or lines given."
         raise unreadable(detail, "header" if header_line and not lines else "lines")
+    if len(rows) > sample + 1 and not _starts_at_once(rows, wanted, reading):
+        rows = _head(content, separator, spans)
 
     data, header, doubt = _data(rows, separator), None, None
     if header_line:

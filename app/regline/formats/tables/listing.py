@@ -80,7 +80,7 @@ def _listing(
 
 
 def of_text(content: bytes, reading: Reading, allow: Allow) -> CsvColumns:
-    table = layout.find(content, reading)
+    table = layout.find(content, reading, _ROWS_SEEN)
     header, uses = table.header, Counter(table.header)
     shown = [i for i, name in enumerate(header) if name or any(table.cells(i, _ROWS_SEEN))]
     names = [header[i] if header[i] and uses[header[i]] == 1 else f"column_{i + 1}" for i in shown]

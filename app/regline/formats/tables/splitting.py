@@ -99,18 +99,18 @@ def _by_record(table: Layout, span: Span, end: int, positions: list[int]) -> tup
     return Split(texts, np.array(lines, np.intp), np.array(empty, bool), notes, faults), rest
 
 
-def _frame(body: bytes, separator: str, kept: set[int], plain: list[int]) -> pl.DataFrame | None:
+def _frame(body: bytes, table: Layout, kept: set[int], plain: list[int]) -> pl.DataFrame | None:
     """Some columns, named by their positions; None where a row has too many cells. The plain ones
     come as numbers, if all their cells are."""
-    types = {str(i): pl.Float64 for i in plain}
-    scan = pl.scan_csv(body, separator=separator, infer_schema=False, schema_overrides=types)
+    schema = {str(i): pl.Float64 if i in plain else pl.String for i in range(table.widest)}
+    scan = pl.scan_csv(body, separator=table.separator, schema=schema)
     with suppress(pl.exceptions.ComputeError):
         every_column = pl.QueryOptFlags(projection_pushdown=False)  # or cells are not counted
         frame = scan.select(map(str, kept)).collect(optimizations=every_column)
-        numbers = (frame[name] for name in types)
+        numbers = (frame[str(i)] for i in plain)
         if all(not each.null_count() and np.isfinite(float(each.sum())) for each in numbers):
             return frame
-    return _frame(body, separator, kept, []) if plain else None
+    return _frame(body, table, kept, []) if plain else None
 
 
 def _at_once(table: Layout, block: Span, positions: list[int], plain: list[int]) -> Split | None:
@@ -126,7 +126,7 @@ def _at_once(table: Layout, block: Span, positions: list[int], plain: list[int])
     if b'"' in body and not pl.Series([body]).cast(pl.String).str.contains(regular).item():
         return None
     spare = range(len(table.header), widest)
-    frame = _frame(body, table.separator, {0, *spare, *positions}, plain)
+    frame = _frame(body, table, {0, *spare, *positions}, plain)
     if frame is None or any(frame[str(i)].count() for i in spare):
         return None
     count, first = len(frame), frame["0"]
