@@ -139,7 +139,8 @@ def _is_near(value: Q, total: Q) -> bool | Flags:
 def _may_have_subtotals(x: Array, y: Array) -> bool:
     """A quick test that most tables fail: an early row is near the sum of all above it."""
     start = np.array([x[:_LONGEST_RUN], y[:_LONGEST_RUN]])
-    near = _is_near(start[:, 2:], np.nancumsum(start, axis=1)[:, 1:-1])
+    start[np.isnan(start)] = 0
+    near = _is_near(start[:, 2:], start.cumsum(axis=1)[:, 1:-1])
     return bool((x[0] == x[1] and y[0] == y[1]) or np.all(near, axis=0).any())
 
 
