@@ -1,4 +1,4 @@
-ARG BASE_IMAGE=python:3.13-slim
+ARG BASE_IMAGE=python:3.15-slim
 
 FROM ${BASE_IMAGE} AS build
 RUN python3 -m venv /opt/regline

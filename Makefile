@@ -35,8 +35,8 @@ openapi: .venv/runtime.installed
 sdk: .venv/sdk.installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh openapi/generate.sh $(CLIENTS)
 
-# Needs uv. Every file pins the same versions, for any platform and any Python from 3.11.
-PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+# Needs uv. Every file pins the same versions, the latest, for any platform.
+PIN := uv pip compile --quiet --universal --upgrade --python-version 3.15 --no-header --no-annotate pyproject.toml
 pin:
 	$(PIN) --group dev -o requirements/dev.txt
 	$(PIN) --group test -c requirements/dev.txt -o requirements/test.txt

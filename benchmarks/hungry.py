@@ -83,7 +83,8 @@ def empty_partitions(n):
 
 
 def days(n):
-    return np.datetime_as_string(np.datetime64("2026-01-01") + 999 * digits(n) + digits(n)).tolist()
+    later = (999 * digits(n) + digits(n)).astype("timedelta64[D]")
+    return np.datetime_as_string(np.datetime64("2026-01-01") + later).tolist()
 
 
 def dates(n):

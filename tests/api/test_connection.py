@@ -41,10 +41,13 @@ def exchange(service, *pieces):
         (head(more="X-A: b\r\n" * 150), FITTED),
         (head(more="X-A: b\r\n" * 300), "Send fewer or shorter headers"),
         (head("/v1/fit/csv?x=a b"), "Percent-encode"),
+        (head("http://a:99999/v1/fit/csv"), "(Invalid URL)"),
+        (head(more="Host: b\r\n"), "(Invalid Host header)"),
+        (head().replace(b"Host: a\r\n", b""), "(Invalid Host header)"),
         (head(length="12, 13"), "Content-Length"),
         (b"CONNECT a:80 HTTP/1.1\r\nHost: a\r\n\r\n", "not a proxy"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_request_gets_its_answer_or_its_cure(service, sent, expected):
     assert expected in exchange(service, sent + BODY)

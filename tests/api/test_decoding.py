@@ -97,6 +97,12 @@ def test_a_bracket_in_a_name_hides_no_nested_list(post, name):
     assert post("/v1/fit", body, 422)["errors"][0]["pointer"] == "/x/1"
 
 
+def test_a_key_does_not_end_at_a_nul(post):
+    refusal = post("/v1/fit", {"x": [1, 2, 3], "y": [2, 4, 7], "weights\0": [1, 2, 3]}, 422)
+    assert "no such field" in refusal["detail"]
+    post("/v1/fit", {"points": [{"x\0": 1, "y": 2}, {"x\0": 2, "y": 3}]}, 422)
+
+
 def test_integers_beyond_64_bits_are_numbers(post):
     fit = post("/v1/fit", {"x": [10**20, 2 * 10**20, 3 * 10**20], "y": [1, 2, 4]})
     assert fit["coefficients"]["slope"]["estimate"] == 1.5e-20
@@ -161,5 +167,5 @@ def test_a_few_times_are_read_as_many_are(monkeypatch, time, zone):
 def test_the_quick_parser_changes_no_answer_and_no_refusal(body):
     quick = answer(body)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "HAS_SIMDJSON", False)
+        patch.setattr(decoding, "_decode_flat", lambda *_: None)
         assert answer(body) == quick

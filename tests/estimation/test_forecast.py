@@ -10,6 +10,7 @@ X = np.arange(60.0)
 STEPS, NOISE = np.random.default_rng(3).normal(size=(2, 60))
 WALK = np.round(1024 * (40 + 0.5 * X + 0.3 * STEPS.cumsum())) / 1024
 START = np.datetime64("2026-01-01T00:00:00.000001")
+TICKS = START + np.arange(100) * np.timedelta64(1, "us")
 
 
 def one(x=X, y=WALK, sample=None, **asked):
@@ -76,7 +77,7 @@ def test_order_offsets_and_units_change_no_digit():
 
 
 def test_times_a_microsecond_apart_keep_their_digits():
-    timed = one(START + np.arange(60), at_times=START + np.array([59, 60, 90]))
+    timed = one(TICKS[:60], at_times=TICKS[[59, 60, 90]])
     plain = one(at=[59, 60, 90])
     np.testing.assert_allclose(band(timed), band(plain), rtol=1e-12)
     np.testing.assert_allclose(trend(timed), trend(plain) * 86_400e6, rtol=1e-11)
@@ -222,7 +223,7 @@ def test_too_few_instants_are_refused(x, code, period):
 
 def test_what_cannot_be_answered_is_refused_by_its_place():
     assert refusal(at=[59, 58.9]) == ("out_of_range", [("at", 1)])
-    assert refusal(START + np.arange(60), at_times=np.array([START]))[1] == [("at_times", 0)]
+    assert refusal(TICKS[:60], at_times=np.array([START]))[1] == [("at_times", 0)]
     assert refusal(at=[60], at_times=np.array([START]))[1] == [("at_times",)]
     assert refusal(sample={"y_transform": "log"}, at_y=[1, 0])[1] == [("at_y", 1)]
     assert refusal(sample={"weights": X})[1] == [("weights",)]

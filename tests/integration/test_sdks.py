@@ -88,10 +88,11 @@ def test_the_python_examples_pass_strict_mypy():
     run(sys.executable, "-m", "mypy", "--config-file=", "--strict", *examples, MYPYPATH="python")
 
 
-def test_the_typescript_examples_pass_strict_tsc():
+@pytest.mark.parametrize("compiler", ["typescript", "typescript-7"])  # the generator needs 6
+def test_the_typescript_examples_pass_strict_tsc(compiler):
     examples = [shutil.copy(example, SDK) for example in EXAMPLES.glob("*.ts")]
-    options = "--noEmit --strict --skipLibCheck --target es2022 --module preserve"
-    run("npx", "--no", "--", "tsc", *options.split(), *examples)
+    options = "--noEmit --strict --skipLibCheck --types node --module preserve"
+    run("node", f"node_modules/{compiler}/bin/tsc", *options.split(), *examples)
 
 
 @pytest.mark.parametrize("name", sorted(example.stem for example in EXAMPLES.glob("*.go")))

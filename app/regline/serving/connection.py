@@ -89,9 +89,10 @@ class Connection(HttpToolsProtocol):
         idle = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
         self.timeout_keep_alive_task = idle
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._refusal:
             return
+        data = bytes(data)
         self._unset_keepalive_if_required()
         at_first_line = not self._in_body and not (self._in_head and self.headers)
         self._framing_bytes += len(data)
@@ -100,8 +101,8 @@ class Connection(HttpToolsProtocol):
             if self._framing_bytes > _LONGEST_HEAD:  # a header or a trailer that does not end
                 self._refuse(_too_long())
         except httptools.HttpParserError as error:
-            cause = error.__context__
-            self._refuse(cause if isinstance(cause, Refusal) else _not_http(error))
+            cause = error.__context__ or error  # what a callback raised, if one did
+            self._refuse(cause if isinstance(cause, Refusal) else _not_http(cause))
         if self._in_head:
             if not self._head_timer and not self.flow.read_paused and not self._refusal:
                 self._head_timer = self.loop.call_later(_stall_seconds(), self._give_up_on_head)
@@ -209,9 +210,10 @@ def _too_long() -> Refusal:
     return Refusal(ServiceCode.HEAD_TOO_LARGE, detail)
 
 
-def _not_http(error: httptools.HttpParserError) -> Refusal:
-    """The parser's reasons are fixed words, and hold nothing of the request."""
-    reason = "Invalid URL" if isinstance(error, httptools.HttpParserCallbackError) else str(error)
+def _not_http(error: BaseException) -> Refusal:
+    """The parser's reasons are fixed words, except that a fault of the URL may quote it."""
+    fixed = type(error) in (httptools.HttpParserError, httptools.HttpParserInvalidMethodError)
+    reason = str(error) if fixed else "Invalid URL"
     in_url = "URL" in reason.upper() or "HTTP/" in reason
     cure = "Percent-encode any spaces in the URL." if in_url else "Correct that part of it."
     return Refusal(BodyCode.MALFORMED_BODY, f"The request is not valid HTTP/1.1 ({reason}). {cure}")

@@ -66,7 +66,8 @@ class _OfStack(Sums[Array]):
         return np.full(like.shape[1], value)
 
     def total(self, values: Array) -> Array:
-        return np.ones(len(values)) @ values
+        totals: Array = np.ones(len(values)) @ values
+        return totals
 
     def dot(self, a: Array, b: Array) -> Array:
         products: Array = np.vecdot(a.T, b.T)

@@ -91,7 +91,7 @@ class _Reweighting:
         a, b, c = (weights @ self.products).T
         scores = ((weights * residuals) @ self.design.T).T
         if len(scores) == 1:
-            return np.transpose(scores / a)
+            return np.array([scores[0] / a]).T
         p, q = scores
         determinant = a * c - b * b
         return np.array([(c * p - b * q) / determinant, (a * q - b * p) / determinant]).T

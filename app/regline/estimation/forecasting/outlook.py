@@ -155,7 +155,8 @@ class Outlook:
         directions = np.where(goals >= on_grid[0][0], 1, -1)
 
         def overshoot(centre: Array, margin: Array) -> Array:
-            return directions * (centre - goals) + np.where(edges, edges * margin, 0)
+            beyond: Array = directions * (centre - goals) + np.where(edges, edges * margin, 0)
+            return beyond
 
         values = overshoot(*on_grid)
         first = (values >= 0).argmax(axis=1, keepdims=True)
@@ -169,4 +170,5 @@ class Outlook:
             value = overshoot(centre[:, None], margin[:, None])
             replaced = np.hstack([value < 0, value >= 0])
             ends, values = np.where(replaced, guess, ends), np.where(replaced, value, values)
-        return np.where(reached, guess, np.nan).reshape(-1, 3)
+        crossings: Array = np.where(reached, guess, np.nan)
+        return crossings.reshape(-1, 3)

@@ -79,7 +79,7 @@ def _require_possible(parts: Moments) -> None:
         require_all(valid | (parts.n == 0), "partitions", ErrorCode.INVALID_REQUEST, detail)
 
     require((parts.n > 0) & (parts.n % 1 == 0), "n must be a count of rows.")
-    require(~np.isnan(sum(parts)), "A partition with rows needs all five moments.")
+    require(~np.isnan(sum(parts[1:], parts.n)), "A partition with rows needs all five moments.")
     # An engine's running means are rounded, and that error is in its sums.
     x_norm = np.sqrt(parts.sxx) + parts.n * EPSILON * abs(parts.mean_x)
     y_norm = np.sqrt(parts.syy) + parts.n * EPSILON * abs(parts.mean_y)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regline.estimation.core.adjustment import distribution_at, slope_distribution
-from regline.estimation.core.arithmetic import NAN, Array, Q, quietly
+from regline.estimation.core.arithmetic import NAN, Array, Flags, Q, quietly
 from regline.estimation.core.band import std_error_at
 from regline.estimation.core.covariance import Covariance, row_band
 from regline.estimation.core.jackknife import row_adjustment, row_polynomials
@@ -114,14 +114,14 @@ def _trial(
     estimate = line.estimate
     misses = np.array([estimate.intercept + estimate.slope * origin, estimate.slope])
     adjusted = np.array([critical_t(df, confidence) / np.array(a) for a, df in distributions])
-    results = [misses]
+    held: list[Flags] = []
     for covariance in COVARIANCES:
         band = row_band(covariance, line)
         std_errors = np.array([std_error_at(band, origin - estimate.pivot), band.slope_std_error])
         plain = critical_t(float(estimate.df), confidence)
         factors = adjusted if covariance is Covariance.JACKKNIFE else plain
-        results.append(abs(misses) <= factors * std_errors)
-    return np.array(results)
+        held.append(abs(misses) <= factors * std_errors)
+    return np.concatenate([[misses], held])
 
 
 def _single_trial(x: Array, errors: Array, origin: float, confidence: float) -> Array:

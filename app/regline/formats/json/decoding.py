@@ -8,28 +8,25 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from importlib.util import find_spec
 from itertools import chain, islice
 from operator import itemgetter
 from typing import TypeAlias, TypeVar
 
 import jiter
 import numpy as np
+import simdjson
 from numpy.typing import NDArray
 
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.errors import BodyCode
-
-if HAS_SIMDJSON := find_spec("simdjson") is not None:  # it has no wheel for Python 3.14
-    import simdjson
 
 Allow: TypeAlias = Callable[[int, int], None]
 """Told how many rows a body plainly has, and the most bytes that parsing takes. It may raise."""
 
 MOST_FIELDS = 100
 _BATCH, _BLOCK = 4096, 1 << 18
-# simdjson cuts a key short at a NUL, and an escaped bracket would upset the count of brackets.
-_AWKWARD_ESCAPE = re.compile(rb"\\u00(00|[57][bB])")
+_ESCAPED_BRACKET = re.compile(rb"\\u00[57][bB]")
+"""It would upset the count of brackets."""
 _Item = TypeVar("_Item")
 
 
@@ -47,7 +44,7 @@ def _malformed(cause: str) -> Refusal:
 class JsonList:
     """A list whose items are all scalars, all flat lists or all flat objects."""
 
-    def __init__(self, items: "simdjson.Array") -> None:
+    def __init__(self, items: simdjson.Array) -> None:
         self._items = items
         self._kind: type = type(next(iter(items), None))
         self._widths: set[int] = set()
@@ -174,7 +171,7 @@ def decode(text: bytes, allow: Allow) -> dict[str, object]:
     brackets, escapes = objects + lists, b"\\" in text
     # One wide character makes a Python string take four bytes for each, beside its UTF-8.
     strings = len(text) * (1 if text.isascii() and not escapes else 5)
-    if HAS_SIMDJSON and not (escapes and _AWKWARD_ESCAPE.search(text)):
+    if not (escapes and _ESCAPED_BRACKET.search(text)):
         allow(objects, 3 * len(text) + strings + 40 * values + 80 * brackets)
         if (fields := _decode_flat(text, brackets)) is not None:
             return fields

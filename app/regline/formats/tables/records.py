@@ -103,8 +103,6 @@ def _grammar(separator: str) -> tuple[re.Pattern[bytes], re.Pattern[str]]:
     else:
         cell = rf' *+(?:"((?:[^"]++|"")*+)" *+|(?!")([^{mark}\n]*+))'
         record, each = rf"{cell}(?:{mark}{cell})*+", rf"{mark}{cell}"
-    # Python 3.11 fails on groups inside a possessive repeat, and a record needs none.
-    record = re.sub(r"\((?!\?)(?<!\\\()", "(?:", record)
     return re.compile(rf"{record}(?:\n|\Z)".encode()), re.compile(each)
 
 
