@@ -18,7 +18,7 @@ write_with_binary_files() {
 import json
 import sys
 
-with open(sys.argv[1], encoding="utf-8") as file:
+with open(sys.argv[1]) as file:
     document = json.load(file)
 for operations in document["paths"].values():
     if file := operations.get("post", {}).get("requestBody", {}).get("content", {}).get("text/csv"):
@@ -34,10 +34,10 @@ import sys
 from pathlib import Path
 
 file, old, new = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
-text = file.read_text(encoding="utf-8")
+text = file.read_text()
 if old not in text:
     sys.exit(f"{file} no longer holds: {old}")
-file.write_text(text.replace(old, new), encoding="utf-8")
+file.write_text(text.replace(old, new))
 PYTHON
 }
 

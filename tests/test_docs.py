@@ -21,7 +21,7 @@ PAGES = {
     page.name: page
     for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
 }
-TEXTS = {name: page.read_text(encoding="utf-8") for name, page in PAGES.items()}
+TEXTS = {name: page.read_text() for name, page in PAGES.items()}
 
 
 def blocks(text, language):
@@ -54,7 +54,7 @@ def test_commands_print_what_the_page_shows(service, tmp_path, name):
 
 def test_the_python_example(monkeypatch):
     monkeypatch.chdir(ROOT)
-    results = doctest.testfile(str(PAGES["python.md"]), module_relative=False, encoding="utf-8")
+    results = doctest.testfile(str(PAGES["python.md"]), module_relative=False)
     assert results.attempted
     assert not results.failed
 

@@ -8,6 +8,7 @@ import json
 import re
 import signal
 import socket
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -532,3 +533,10 @@ def test_work_for_a_client_that_left_after_pipelining_is_dropped():
             wait_for_heavy(service, 1)
         wait_for_heavy(service, 0)
         eventually(lambda: not helper.is_running())
+
+
+def test_the_service_starts_without_its_heavy_libraries():
+    program = "import sys, regline.main; regline.main.create_app().openapi(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "regline.api.routes" in loaded
+    assert {"polars", "matplotlib"}.isdisjoint(loaded)

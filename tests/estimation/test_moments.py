@@ -31,7 +31,7 @@ def test_any_split_gives_the_whole_samples_fit(cuts, offset, intercept):
     rng = np.random.default_rng(len(cuts))
     x = np.sort(rng.integers(0, 1000, 60)).astype(float)
     y = 50 + 0.1 * x + rng.normal(size=60)
-    parts = map(regr, np.split(x, sorted(cuts)), np.split(y - 64, sorted(cuts)))
+    parts = map(regr, np.split(x, sorted(cuts)), np.split(y - 64, sorted(cuts)), strict=True)
     options = Options(intercept, Covariance.CLASSICAL, at=np.array([offset + 5]))
     merged = fit_moments(moments(*parts), options, Origin(offset, 64), Covariance.CLASSICAL)
     whole = fit(Sample(x + offset, y), options)
@@ -119,7 +119,7 @@ def test_random_buckets_give_the_robust_error_of_the_rows():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1000, 1000))
     y = x + abs(x) * rng.normal(size=x.shape)
-    merged = fit_moments(moments(*map(regr, x, y)), Options()).coefficients.slope
+    merged = fit_moments(moments(*map(regr, x, y, strict=True)), Options()).coefficients.slope
     whole = fit(Sample(x.ravel(), y.ravel())).coefficients.slope
     assert merged.std_error == close(whole.std_error, 0.1)
     assert merged.std_error > 1.5 * merged.classical_std_error

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
@@ -14,7 +13,7 @@ from regline.api.uploads import NOT_FOR_ROWS
 from regline.estimation.model import ADDED_IN_VERSION
 from regline.serving.problems import CODES, MEDIA_TYPE, Problem, status_of
 
-_Node: TypeAlias = dict[str, object]
+type _Node = dict[str, object]
 
 _SCHEMAS = "#/components/schemas/"
 _DESCRIPTION = """Linear regression with one regressor.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
 from pydantic import GetPydanticSchema
@@ -36,10 +36,12 @@ from regline.serving.limits import Size
 from regline.serving.pipeline import Handler, Upload
 from regline.serving.problems import Reply
 from regline.serving.route import GuardedRoute
+lazy from regline.formats import plots
+lazy from regline.formats.tables import reader
+lazy from regline.formats.tables.writer import write
 
 router = APIRouter(route_class=GuardedRoute, generate_unique_id_function=lambda route: route.name)
 
-_Handler = TypeVar("_Handler", bound=Handler)
 File = Annotated[
     Upload,
     GetPydanticSchema(lambda *_: core_schema.str_schema()),
@@ -52,7 +54,7 @@ File = Annotated[
 ]
 
 
-def post_for_bytes(path: str, summary: str, *media_types: str) -> Callable[[_Handler], _Handler]:
+def post_for_bytes[H: Handler](path: str, summary: str, *media_types: str) -> Callable[[H], H]:
     """A route whose answer is not JSON."""
     schema = {"type": "string"} | ({} if media_types == ("text/plain",) else {"format": "binary"})
     content = {media_type: {"schema": schema} for media_type in media_types}
@@ -163,8 +165,6 @@ def sample_csv(file: File, query: Annotated[files.SampleCsvQuery, Query()]) -> d
 @router.post("/v1/columns/csv", tags=["files"], summary="List a file's columns")
 def columns_csv(file: File, query: Annotated[files.ReadingQuery, Query()]) -> CsvColumns:
     """List the columns and the first rows of a file, as the other file routes would find them."""
-    from regline.formats.tables import reader
-
     return reader.list_columns(file.content, query.reading(), file.reservation.for_table)
 
 
@@ -181,8 +181,6 @@ _TABLES = [each.media_type for each in TableFormat]
 @post_for_bytes("/v1/table/fits", "Tabulate the fit of each group", *_TABLES)
 def table_fits(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply:
     """Fit a line for each group of a file, and answer with a table of the fits."""
-    from regline.formats.tables.writer import write
-
     with uploads.fitting(file, query) as (table, sample):
         options = uploads.table_options(table, query)
         kept, columns = frames.fits_table(sample, table.groups, options, query.reference)
@@ -194,8 +192,6 @@ def table_fits(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply
 @post_for_bytes("/v1/table/rows", "Tabulate each row's prediction and residual", *_TABLES)
 def table_rows(file: File, query: Annotated[files.TableQuery, Query()]) -> Reply:
     """Fit a line, or one for each group, and give each row's predicted value and residual."""
-    from regline.formats.tables.writer import write
-
     uploads.require_only_rows(query)
     with uploads.fitting(file, query) as (table, sample):
         columns = frames.rows_table(sample, table.groups, uploads.table_options(table, query))
@@ -213,8 +209,6 @@ def report(request: samples.FitRequest) -> Reply:
 @post_for_bytes("/v1/plot", "Draw a plot", *(each.media_type for each in ImageFormat))
 def plot(request: samples.FitRequest, query: Annotated[files.PlotQuery, Query()]) -> Reply:
     """Draw the fit, its residuals, their normal Q-Q plot, each row's influence, or a forecast."""
-    from regline.formats import plots
-
     analysis = Analysis.of(request.sample(), options_of(request), plots.LONGEST_NAME)
     image = plots.draw(analysis, query.kind, query.format, query.width)
     return Reply(query.format.media_type, image)

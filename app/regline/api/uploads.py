@@ -15,14 +15,13 @@ from regline.estimation.sample import Labels, Missing, Sample
 from regline.formats.tables.reading import Table
 from regline.serving.limits import require_short
 from regline.serving.pipeline import Upload
+lazy from regline.formats.tables import reader
 
 _MOST_COLUMNS_ASKED = 100
 NOT_FOR_ROWS = ("at", "at_times", "at_y", "reference", "per_row")
 
 
 def read(file: Upload, query: ReadingQuery) -> Table:
-    from regline.formats.tables import reader
-
     table = reader.read(file.content, query.reading(), file.reservation.for_table)
     for name, length in (
         ("x_name", len(table.x_name)),

@@ -141,7 +141,7 @@ def invert(model: Model, y: Array, weights: Array | None, confidence: float) -> 
     for reason, concerned in reasons.items():
         warnings += about(WarningCode.UNDEFINED, concerned, reason)
     middles, *limits = plain.tolist()
-    estimates = list(map(InverseEstimate, middles, kinds, *limits, *times))
+    estimates = list(map(InverseEstimate, middles, kinds, *limits, *times, strict=True))
     return Calibration(estimates, warnings + extrapolation(model, x, "estimates"))
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeAlias
 
 from regline.estimation.records import Record
 
-Location: TypeAlias = tuple[str | int, ...]
+type Location = tuple[str | int, ...]
 """The path to an input, such as `("y", 2)`."""
 
 MAX_PLACES_NAMED = 10

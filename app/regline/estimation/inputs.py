@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Sized
 from datetime import UTC, date, datetime
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,8 +16,7 @@ SMALLEST, LARGEST = 1e-60, 1e60
 RANGE = "Magnitudes from 1e-60 to 1e60 are answered. Change the units of {}."
 NO_LOG = "A value that is not positive has no logarithm. Leave it out, or drop {}_transform."
 
-Column: TypeAlias = ArrayLike | Sequence[object]
-_Choice = TypeVar("_Choice", bound=Choice)
+type Column = ArrayLike | Sequence[object]
 
 
 class RowFault(NamedTuple):
@@ -112,7 +111,7 @@ def as_column(name: str, values: Column) -> NDArray[np.generic]:
         if array.ndim == 1 and array.dtype.kind in "fiub":
             doubles = array.astype(np.float64, copy=False)
             return doubles.filled(np.nan) if hasattr(doubles, "filled") else doubles
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise invalid(
         name, f"{name} must be a flat list of numbers or times. Convert texts and durations."
@@ -131,11 +130,11 @@ def as_instants(name: str, values: Column) -> Instants:
         return np.asarray(as_column(name, values), "datetime64[us]")
     try:
         return np.array(list(map(_in_utc, np.asarray(values))), "datetime64[us]")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise invalid(name, f"{name} must be a flat list of times.") from None
 
 
-def as_choice(name: str, kind: type[_Choice], value: str) -> _Choice:
+def as_choice[C: Choice](name: str, kind: type[C], value: str) -> C:
     try:
         return value if isinstance(value, kind) else kind(value)
     except ValueError:

@@ -79,7 +79,7 @@ class Model(Record):
     """What widens the jackknife's intervals; null where nothing does."""
 
     @classmethod
-    def from_dict(cls, value: object) -> "Model":
+    def from_dict(cls, value: object) -> Model:
         """Open a stored model of any version, or refuse one that no fit gives."""
         stored = Stored(value, "model")
         version = stored.field("version", int)

@@ -186,7 +186,7 @@ def _effects(model: Model, changes: Array, confidence: float) -> list[Effect]:
     estimate, std_error = model.slope * changes, of_slope.std_error * abs(changes)
     margin = critical_t(of_slope.df, confidence) * std_error / of_slope.scale
     columns = changes, estimate, std_error, estimate - margin, estimate + margin
-    return list(map(Effect, *(column.tolist() for column in columns)))
+    return list(map(Effect, *(column.tolist() for column in columns), strict=True))
 
 
 @quietly

@@ -4,7 +4,7 @@ import math
 from dataclasses import Field, dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, ClassVar, NewType, Protocol, Self, TypeAlias
+from typing import Annotated, ClassVar, NewType, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,12 +24,12 @@ class InJson:
         return handler.generate_schema(self.type)
 
 
-Maybe: TypeAlias = Annotated[float, InJson(float | None)]
+Maybe = Annotated[float, InJson(float | None)]
 """A number that can be undefined: NaN in Python, null in JSON."""
-Time: TypeAlias = Annotated[datetime | None, InJson(str | None)]
-NumberList: TypeAlias = Annotated[NDArray[np.float64], InJson(list[float])]
-MaybeList: TypeAlias = Annotated[NDArray[np.float64], InJson(list[float | None])]
-FlagList: TypeAlias = Annotated[NDArray[np.bool_], InJson(list[bool])]
+Time = Annotated[datetime | None, InJson(str | None)]
+NumberList = Annotated[NDArray[np.float64], InJson(list[float])]
+MaybeList = Annotated[NDArray[np.float64], InJson(list[float | None])]
+FlagList = Annotated[NDArray[np.bool_], InJson(list[bool])]
 Length = NewType("Length", int)
 """Marks how many numbers a list of a stored record has."""
 

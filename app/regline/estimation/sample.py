@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Labels:
     """The rows that had no label, and were given the empty one."""
 
     @staticmethod
-    def of(labels: "LabelColumn") -> "Labels":
+    def of(labels: LabelColumn) -> Labels:
         if isinstance(labels, Labels):
             return labels
         numbering = Numbering()
@@ -68,7 +68,7 @@ class Labels:
         return len(self.codes)
 
 
-LabelColumn: TypeAlias = Labels | Iterable[object]
+type LabelColumn = Labels | Iterable[object]
 
 
 class Numbering:
@@ -192,7 +192,7 @@ class Sample:
         self.incomplete = np.union1d(self.incomplete, unlabelled)
         self.weightless = np.setdiff1d(self.weightless, unlabelled)
 
-    def grouped_by(self, groups: LabelColumn) -> tuple["Sample", Labels]:
+    def grouped_by(self, groups: LabelColumn) -> tuple[Sample, Labels]:
         """The labels, and the sample in which a row without one is incomplete."""
         sample, labels = copy(self), Labels.of(groups)
         require_length("groups", labels, len(self.x))

@@ -4,12 +4,10 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from types import UnionType
-from typing import TypeVar, get_args
+from typing import get_args
 
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.estimation.records import Choice, Length, Maybe, Record
-
-_Record = TypeVar("_Record", bound=Record)
 
 
 class Stored:
@@ -25,7 +23,7 @@ class Stored:
         detail = f"The model's {name[:40]} {cause}. Store and send the model whole and unchanged."
         return Refusal(ErrorCode.INVALID_REQUEST, detail, (*self._place, name))
 
-    def record(self, kind: type[_Record]) -> _Record:
+    def record[R: Record](self, kind: type[R]) -> R:
         known = kind.__dataclass_fields__
         values = {name: self.field(name, field.type) for name, field in known.items()}
         for name in self.fields:

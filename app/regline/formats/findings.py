@@ -104,7 +104,7 @@ class Analysis(NamedTuple):
 
     @classmethod
     @quietly
-    def of(cls, sample: Sample, options: Options, longest_name: int = 1000) -> "Analysis":
+    def of(cls, sample: Sample, options: Options, longest_name: int = 1000) -> Analysis:
         specification = _with_few_values(specification_of(sample, options))
         rows = sample.rows()
         line = checked_line(rows, options.intercept)

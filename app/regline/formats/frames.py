@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,7 @@ from regline.estimation.results import Fit
 from regline.estimation.sample import Labels, Sample
 from regline.estimation.warnings import ResultWarning, WarningCode
 
-Columns: TypeAlias = dict[str, NDArray[np.generic]]
+type Columns = dict[str, NDArray[np.generic]]
 
 NO_GROUP = np.array([None])
 _OF_INTERCEPT = ("intercept", "intercept_std_error")

@@ -351,7 +351,7 @@ def _lay_out(figure: Figure, axes: Axes, caption: _Caption, width: int) -> None:
     """Stack the title, the notes, the axes and the legend. Text keeps its size at any width."""
     narrow = width < _NARROW
     title = textwrap.wrap(caption.title, (width - 24) // 11)
-    notes = [line for note in caption.notes for line in textwrap.wrap(note, (width - 24) // 7)]
+    notes = [*textwrap.wrap(note, (width - 24) // 7) for note in caption.notes]
     entries, columns = len(axes.get_legend_handles_labels()[0]), max(1, (width - 10) // 170)
     above = 34 + 21 * len(title) + 17 * len(notes)
     x_label = textwrap.wrap(caption.x_label, (width - 60) // 7)

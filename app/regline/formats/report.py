@@ -52,7 +52,9 @@ def _p(value: float) -> str:
 def _table(*rows: Sequence[str]) -> str:
     """The first column to the left, and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    lines = (
+        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)] for row in rows
+    )
     return "\n".join(("  " + "   ".join(cells)).rstrip() for cells in lines)
 
 

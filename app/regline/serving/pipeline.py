@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, TypeAlias, get_type_hints
+from typing import NamedTuple, get_type_hints
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from regline.settings import MIB
 
 GZIP = b"\x1f\x8b"
 
-Handler: TypeAlias = Callable[..., object]
+type Handler = Callable[..., object]
 
 
 @dataclass
@@ -67,7 +67,7 @@ def _unzip(body: bytes, reservation: Reservation) -> bytes:
             if not unzipped.write(source.read(MIB)):
                 return unzipped.getvalue()
             limits.require_body(unzipped.tell(), reservation.settings)
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         detail = "The body is not whole gzip data. Send it whole, or uncompressed."
         raise Refusal(BodyCode.MALFORMED_BODY, detail) from None
 
@@ -115,7 +115,7 @@ def answer(job: Job, body: bytes, reservation: Reservation) -> object:
         if request:
             refusal.faults = [(request.locate(place), why) for place, why in refusal.faults]
         return problem(refusal)
-    except (NeedsMore, KeyboardInterrupt, SystemExit):
+    except NeedsMore, KeyboardInterrupt, SystemExit:
         raise
     except BaseException as error:  # a panic in a library written in Rust is no Exception
         return internal_error(error, job.request_id)

@@ -79,6 +79,6 @@ class Call:
     reserved_bytes: int | None = None
 
     @staticmethod
-    def of(scope: Scope) -> "Call":
+    def of(scope: Scope) -> Call:
         call: Call = scope["regline.call"]
         return call

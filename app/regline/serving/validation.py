@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import cache
-from typing import TypeVar, cast
+from typing import cast
 from urllib.parse import parse_qs
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -16,9 +16,6 @@ from regline.serving.limits import Reservation, Size
 from regline.serving.problems import pointer
 
 STRICT = cast(ConfigDict, Record.__pydantic_config__)
-
-
-_Result = TypeVar("_Result")
 
 
 @cache
@@ -36,7 +33,7 @@ class Request(BaseModel):
         values, sent = self.__dict__, self.__pydantic_fields_set__.intersection(names)
         return {name: values[name] for name in sent if values[name] is not None} if sent else {}
 
-    def call(self, function: Callable[..., _Result], *first: object, **named: object) -> _Result:
+    def call[T](self, function: Callable[..., T], *first: object, **named: object) -> T:
         """Call it with these arguments, and with each given field that it has a parameter for."""
         return function(*first, **named, **self.given(_parameters(function, len(first))))
 
@@ -58,8 +55,6 @@ def broken_rule(message: str, field: str = "") -> PydanticCustomError:
     return PydanticCustomError("invalid", message, {"field": field})
 
 
-_Model = TypeVar("_Model", bound=Request)
-
 _TOO_MANY_TO_LIST = 10_000
 _PLAINER = {
     "float_type": "Input should be a number",
@@ -79,13 +74,13 @@ def _fault(error: ErrorDetails, model: type[BaseModel]) -> tuple[Location, str]:
     return place, message if message.endswith("?") else message + "."
 
 
-def validate(
-    model: type[_Model],
+def validate[Model: Request](
+    model: type[Model],
     fields: Mapping[str, object],
     reservation: Reservation,
     *,
     from_text: bool = False,
-) -> _Model:
+) -> Model:
     """Validators get the reservation as their context."""
     try:
         return model.model_validate(
@@ -113,7 +108,9 @@ def _lists_of(model: type[Request]) -> set[str]:
     }
 
 
-def validate_query(model: type[_Model], query: bytes, reservation: Reservation) -> _Model:
+def validate_query[Model: Request](
+    model: type[Model], query: bytes, reservation: Reservation
+) -> Model:
     """The items of a list may be separated by commas, or each have its own parameter."""
     fields: dict[str, object] = {}
     for name, values in parse_qs(query.decode(errors="replace"), keep_blank_values=True).items():

@@ -15,6 +15,7 @@ from regline.estimation.sample import Sample
 from regline.formats.findings import Analysis
 from regline.formats.images import ImageFormat, PlotKind
 from regline.formats.tables.reading import LineRun, Table, line_runs
+lazy from regline.formats import plots
 
 _MOST_GROUPS = 100
 
@@ -49,8 +50,6 @@ class FileAnalysis(Record):
     @classmethod
     @quietly
     def of(cls, table: Table, sample: Sample, query: AnalysisQuery) -> Self:
-        from regline.formats import plots
-
         options = replace(options_of(query), per_row=False)
         labels = table.groups
         if labels and len(labels.keys) > _MOST_GROUPS:

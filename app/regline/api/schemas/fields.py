@@ -1,6 +1,6 @@
 """The fields that requests are made of. Each is declared once, for bodies and queries alike."""
 
-from typing import Annotated, Required
+from typing import Annotated, Required, TypedDict
 
 from pydantic import (
     BeforeValidator,
@@ -12,7 +12,6 @@ from pydantic import (
     with_config,
 )
 from pydantic_core import core_schema
-from typing_extensions import TypedDict
 
 from regline.api.schemas import lists
 from regline.api.schemas.lists import ListOf

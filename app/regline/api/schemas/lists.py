@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import chain, islice
-from typing import Generic, TypeAlias, TypeVar
+from itertools import batched, islice
 
 import numpy as np
 from pydantic import BeforeValidator, GetCoreSchemaHandler, ValidationError, ValidationInfo
@@ -13,8 +12,9 @@ from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError, cor
 
 from regline.estimation.core.arithmetic import Array, Instants
 from regline.estimation.sample import Labels, Numbering
-from regline.formats.json.decoding import JsonList, in_batches
+from regline.formats.json.decoding import BATCH, JsonList
 from regline.serving.limits import Reservation
+lazy from regline.formats.tables.dates import read_times
 
 _FEW_TIMES = 1000
 _USUAL_TIME = re.compile(
@@ -23,20 +23,19 @@ _USUAL_TIME = re.compile(
 _EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
-_Item = TypeVar("_Item")
-Batches: TypeAlias = Iterable[Sequence[_Item]]
-_Validate: TypeAlias = Callable[[object], list[_Item]]
+type Batches[Item] = Iterable[Sequence[Item]]
+type _Validate[Item] = Callable[[object], list[Item]]
 
 
 def total_length(*lists: Sized | None) -> int:
     return sum([len(items) for items in lists if items is not None])
 
 
-def _validated(items: Iterable[object], validate: _Validate[_Item]) -> Batches[_Item]:
+def _validated[Item](items: Iterable[object], validate: _Validate[Item]) -> Batches[Item]:
     passed = 0
-    for batch in in_batches(items):
+    for batch in batched(items, BATCH, strict=False):
         try:
-            yield validate(batch)
+            yield validate(list(batch))
         except ValidationError as invalid:
             raise _renumbered(invalid, passed) from None
         passed += len(batch)
@@ -56,11 +55,11 @@ def _renumbered(invalid: ValidationError, first: int) -> ValidationError:
 
 
 @dataclass(eq=False)
-class ListOf(Generic[_Item]):
+class ListOf[Item]:
     """Validate as a list that stops at its first bad item, and hold what `convert` makes of it."""
 
     item: object
-    convert: Callable[[Batches[_Item], ValidationInfo], object]
+    convert: Callable[[Batches[Item], ValidationInfo], object]
     shortcut: Callable[[JsonList], object] | None = None
     """The same value, made without an object for each item; or None, if any item may be bad."""
 
@@ -68,7 +67,7 @@ class ListOf(Generic[_Item]):
         items = core_schema.list_schema(handler.generate_schema(self.item), fail_fast=True)
         return core_schema.with_info_wrap_validator_function(self.validate, items)
 
-    def validate(self, value: object, validate: _Validate[_Item], info: ValidationInfo) -> object:
+    def validate(self, value: object, validate: _Validate[Item], info: ValidationInfo) -> object:
         if not isinstance(value, (JsonList, list)):
             return validate(value)  # which refuses it
         if self.shortcut and isinstance(value, JsonList):
@@ -114,9 +113,7 @@ def few_times(items: JsonList) -> Instants | None:
 
 def as_times(batches: Batches[str | None], info: ValidationInfo) -> Instants:
     _reservation(info).for_polars()
-    from regline.formats.tables.dates import read_times
-
-    return read_times(list(chain.from_iterable(batches)), info.field_name or "")
+    return read_times([*batch for batch in batches], info.field_name or "")
 
 
 def _joined(blocks: Iterable[Array]) -> Array:
@@ -131,7 +128,7 @@ def as_doubles(batches: Batches[float | None], _: ValidationInfo) -> Array:
 
 
 def as_pairs(batches: Batches[list[float | None]], info: ValidationInfo) -> Array:
-    return as_doubles((list(chain.from_iterable(pairs)) for pairs in batches), info).reshape(-1, 2)
+    return as_doubles(([*pair for pair in pairs] for pairs in batches), info).reshape(-1, 2)
 
 
 def as_columns(batches: Batches[Mapping[str, object]], keys: Sequence[str]) -> Array:

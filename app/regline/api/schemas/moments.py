@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Required
+from typing import Annotated, Required, TypedDict
 
 from pydantic import Field, ValidationInfo, with_config
-from typing_extensions import TypedDict
 
 from regline.api.schemas import fields, lists
 from regline.api.schemas.lists import Batches, ListOf

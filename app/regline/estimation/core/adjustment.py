@@ -14,7 +14,7 @@ the constant first. N is symmetric, and is held as its three entries: level, cro
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Adjustment(Record):
     def of_slope(self) -> tuple[float, float]:
         return slope_distribution(self.mean, self.variance)
 
-    def per(self, unit: float) -> "Adjustment":
+    def per(self, unit: float) -> Adjustment:
         """The same, with x counted in a unit that is so many of its own."""
         return Adjustment(self.centre / unit, self.unit / unit, self.mean, self.variance)
 
@@ -111,7 +111,7 @@ def polynomials(sums: Sums[Q], columns: Iterable[Array]) -> tuple[list[Q], list[
     return [p, 2 * q, r], [own + (a + b + 2 * c - itself) for own, a, b, c, itself in terms]
 
 
-_Linear: TypeAlias = tuple[Q, Q, Q, Q]
+type _Linear[T] = tuple[T, T, T, T]
 """m at the centre, along the constant and along x; and how each of these grows with u."""
 
 
@@ -125,7 +125,7 @@ class FarPart(NamedTuple):
     sxx_ratio: float
 
     @classmethod
-    def of(cls, whole: Regressor[float], rest: Estimate[float]) -> "FarPart":
+    def of(cls, whole: Regressor[float], rest: Estimate[float]) -> FarPart:
         distance = (rest.pivot - whole.pivot) + (rest.pivot_low - whole.pivot_low)
         away = distance * sqrt(whole.total_weight / whole.sxx)
         return cls(away, whole.total_weight / rest.total_weight, whole.sxx / rest.sxx)

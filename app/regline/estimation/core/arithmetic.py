@@ -5,15 +5,15 @@ A formula that needs only operators is written once, for a type `Q` that is a fl
 
 import math
 from collections.abc import Callable, Iterator
-from typing import ParamSpec, TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Flags: TypeAlias = NDArray[np.bool_]
-Instants: TypeAlias = NDArray[np.datetime64]
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Flags = NDArray[np.bool_]
+type Instants = NDArray[np.datetime64]
 Q = TypeVar("Q", float, Array)
 
 EPSILON = 2.0**-52
@@ -23,17 +23,15 @@ BLOCK = 16_384
 """How many numbers to work on at a time, so that the steps of a formula stay in the cache."""
 
 _SPLITTER = 2.0**27 + 1
-_Parameters = ParamSpec("_Parameters")
-_Result = TypeVar("_Result")
 
 
-def quietly(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+def quietly[**P, Result](function: Callable[P, Result]) -> Callable[P, Result]:
     """Silence numpy: a degenerate sample divides by zero, and the NaN is then explained."""
     return np.errstate(all="ignore")(function)
 
 
 def blocks(n: int, size: int = BLOCK) -> Iterator[slice]:
-    return map(slice, range(0, n, size), range(size, n + size, size))
+    return map(slice, range(0, n, size), range(size, n + size, size), strict=True)
 
 
 def quotient(a: Q | float, b: Q) -> Q:

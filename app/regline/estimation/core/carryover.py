@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dptsv
 
 from regline.estimation.core.arithmetic import Array, Indices, blocks
 
@@ -77,7 +78,7 @@ class Candidates(NamedTuple):
     """For each row of the table, the best estimate of its AR(1) part at the last reading."""
     state_variance: Array
 
-    def take(self, positions: Indices) -> "Candidates":
+    def take(self, positions: Indices) -> Candidates:
         return Candidates(*(field[positions] for field in self))
 
 
@@ -93,9 +94,6 @@ def _transition(memory: Array, gaps: Array) -> tuple[Array, Array]:
 
 def _fit(gaps: Array, table: Array, memory: Array, noise: Array) -> Candidates:
     """Quasi-differences have a tridiagonal covariance, so each fit takes linear time."""
-    # The import takes a tenth of a second, which only a forecast should pay.
-    from scipy.linalg.lapack import dptsv
-
     carried, gained = _transition(memory, gaps)
     gained[memory == WALK, 0] = 1  # any variance will do, as the intercept absorbs a walk's start
     differences = table[:, None] - carried * np.roll(table, 1, axis=1)[:, None]
@@ -134,12 +132,12 @@ class _Range(NamedTuple):
         cells = _CELLS if self.high > self.low else 1
         return self.low * np.exp(self.log_width() * (np.arange(cells) + 0.5) / cells)
 
-    def around(self, value: float) -> "_Range":
+    def around(self, value: float) -> _Range:
         """The cell of this value, and most of the one on either side."""
         reach = math.exp(1.25 * self.log_width() / _CELLS)
         return _Range(max(self.low, value / reach), min(self.high, value * reach))
 
-    def part_of(self, whole: "_Range") -> float:
+    def part_of(self, whole: _Range) -> float:
         return self.log_width() / whole.log_width() if whole.log_width() else 1.0
 
 

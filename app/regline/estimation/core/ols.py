@@ -137,7 +137,7 @@ class Estimate(Generic[Q]):
         x_size, y_size = maximum(self.x_max, -self.x_min), maximum(self.y_max, -self.y_min)
         return EPSILON * (y_size + abs(self.slope) * x_size)
 
-    def per(self, unit: float) -> "Estimate[Q]":
+    def per(self, unit: float) -> Estimate[Q]:
         """The same line, with x counted in a unit that is so many of its own."""
         pivot, pivot_lost = two_quotient(self.pivot, unit)
         slope, slope_lost = two_product(self.slope, unit)

@@ -100,7 +100,7 @@ class Parts(NamedTuple):
     """The first row of each part, where the parts are runs of neighbours."""
 
     @classmethod
-    def of(cls, labels: Indices) -> "Parts":
+    def of(cls, labels: Indices) -> Parts:
         """The rows that share a label, which is a whole number from 0."""
         if labels.max() >= 4 * len(labels):  # a small group of a request with many labels
             distinct, codes = np.unique(labels, return_inverse=True)
@@ -109,7 +109,7 @@ class Parts(NamedTuple):
         return cls(numbers[labels], int(numbers[-1]) + 1)
 
     @classmethod
-    def runs(cls, values: Array | Indices) -> "Parts":
+    def runs(cls, values: Array | Indices) -> Parts:
         """The runs of equal neighbours."""
         firsts = np.ones(len(values), bool)
         np.not_equal(values[1:], values[:-1], out=firsts[1:])

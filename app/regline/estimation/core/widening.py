@@ -31,7 +31,7 @@ class SecondBand(Band[float], Record):
     """The degrees of freedom of its t, whose scale is 1."""
 
     @classmethod
-    def of(cls, band: Band[float], df: float) -> "SecondBand":
+    def of(cls, band: Band[float], df: float) -> SecondBand:
         return cls(band.waist, band.waist_std_error, band.slope_std_error, df)
 
     def of_slope(self) -> Uncertainty[float]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from regline.estimation.core.arithmetic import Indices
 from regline.estimation.diagnostics.influence import LEVEL
@@ -10,7 +10,7 @@ from regline.estimation.diagnostics.specification import Certain, HypothesisTest
 from regline.estimation.records import Record
 from regline.estimation.warnings import first_rows
 
-Outcome: TypeAlias = HypothesisTest | Untestable | None
+type Outcome = HypothesisTest | Untestable | None
 _REPLICATED = 0.05
 
 

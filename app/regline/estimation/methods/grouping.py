@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from regline.estimation.core.arithmetic import NO_ROWS, Indices
 from regline.estimation.errors import ErrorCode, Refusal, invalid
 from regline.estimation.records import Record
 from regline.estimation.sample import MISSING, Labels, Sample
-
-_Answer = TypeVar("_Answer")
 
 
 @dataclass
@@ -53,7 +51,7 @@ class Grouping:
         self.errors: dict[int, GroupError] = {}
 
     @classmethod
-    def of(cls, sample: Sample, labels: Labels) -> "Grouping":
+    def of(cls, sample: Sample, labels: Labels) -> Grouping:
         """The groups of a sample. One that has a faulty row already has its error."""
         grouping = cls(
             labels, sample.counted, sample.incomplete if sample.drop_missing else NO_ROWS
@@ -80,9 +78,9 @@ class Grouping:
         for group in np.flatnonzero(split.sizes).tolist():
             self.errors.setdefault(group, GroupError(code, detail(split.of(group)[0])))
 
-    def answer(
-        self, function: Callable[[int], _Answer], groups: Iterable[int] | None = None
-    ) -> dict[int, _Answer]:
+    def answer[Answer](
+        self, function: Callable[[int], Answer], groups: Iterable[int] | None = None
+    ) -> dict[int, Answer]:
         """A function's value for each group, or each of some. A refusal becomes its error."""
         answers = {}
         for group in range(self.size) if groups is None else groups:

@@ -61,7 +61,7 @@ class Summary(NamedTuple):
     """Like `dropped`, these are positions in the request."""
     from_moments: bool = False
 
-    def per(self, unit: float) -> "Summary":
+    def per(self, unit: float) -> Summary:
         """The same, with x counted in a unit that is so many of its own."""
         if unit == 1:
             return self

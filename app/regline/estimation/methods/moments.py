@@ -102,7 +102,7 @@ class _Spread(NamedTuple):
     """The standard deviation that an engine's running mean could give a constant."""
 
     @classmethod
-    def of(cls, n: Array, means: Array, squares: Array) -> "_Spread":
+    def of(cls, n: Array, means: Array, squares: Array) -> _Spread:
         between = Regressor(ONE, means, n, intercept=True)
         std = sqrt((between.sxx + total(squares)) / between.total_weight)
         return cls(between.pivot, std, EPSILON * abs(between.pivot) * float(n.max()) / 4)

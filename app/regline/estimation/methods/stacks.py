@@ -79,7 +79,7 @@ class Stack(NamedTuple):
         numbers = [v[kept].tolist() for v in vars(found).values() if isinstance(v, np.ndarray)]
         estimates = map(Estimate, repeat(found.n), repeat(True), *numbers)
         more = (each[kept].tolist() for each in (self.ordered, self.log_weight, self.weighted))
-        summaries = map(Summary, estimates, self._vcovs(covariance), *more)
+        summaries = map(Summary, estimates, self._vcovs(covariance), *more, strict=True)
         return dict(zip(self.groups[kept].tolist(), summaries, strict=True))
 
 

@@ -177,7 +177,7 @@ def _at_size(
         coverage[:] = NAN
     truths = population.intercept, population.slope
     return SizeResult(
-        n, *map(_distribution, truths, misses, population.asymptotic_std(n), coverage)
+        n, *map(_distribution, truths, misses, population.asymptotic_std(n), coverage, strict=True)
     )
 
 

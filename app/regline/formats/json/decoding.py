@@ -7,10 +7,9 @@ object of each number. jiter reads any other body, and names the place of a synt
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import batched, chain, islice
 from operator import itemgetter
-from typing import TypeAlias, TypeVar
 
 import jiter
 import numpy as np
@@ -20,20 +19,13 @@ from numpy.typing import NDArray
 from regline.estimation.errors import ErrorCode, Refusal
 from regline.formats.errors import BodyCode
 
-Allow: TypeAlias = Callable[[int, int], None]
+type Allow = Callable[[int, int], None]
 """Told how many rows a body plainly has, and the most bytes that parsing takes. It may raise."""
 
 MOST_FIELDS = 100
-_BATCH, _BLOCK = 4096, 1 << 18
+BATCH, _BLOCK = 4096, 1 << 18
 _ESCAPED_BRACKET = re.compile(rb"\\u00[57][bB]")
 """It would upset the count of brackets."""
-_Item = TypeVar("_Item")
-
-
-def in_batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    rest = iter(items)
-    while batch := list(islice(rest, _BATCH)):
-        yield batch
 
 
 def _malformed(cause: str) -> Refusal:
@@ -72,7 +64,7 @@ class JsonList:
             return None
         try:
             numbers = np.frombuffer(self._items.as_buffer(of_type="d"))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return None
         return numbers.reshape(-1, width) if width else numbers
 
@@ -81,9 +73,9 @@ class JsonList:
         if self._kind is not simdjson.Object or self._widths != {len(keys)}:
             return None
         values_of: Callable[..., tuple[object, ...]] = itemgetter(*keys)
-        blocks = []
+        values, blocks = chain.from_iterable(map(values_of, self._items)), []
         try:
-            for batch in in_batches(chain.from_iterable(map(values_of, self._items))):
+            for batch in batched(values, BATCH, strict=False):
                 if not set(map(type, batch)) <= {float, int}:
                     return None
                 blocks.append(np.array(batch, np.float64))
@@ -120,7 +112,7 @@ def _decode_flat(text: bytes, brackets: int) -> dict[str, object] | None:
             elif isinstance(value, str):
                 brackets -= value.count("[") + value.count("{")
             fields[name] = value
-    except (ValueError, RuntimeError, TypeError, MemoryError):
+    except ValueError, RuntimeError, TypeError, MemoryError:
         # Not JSON; a number that is no double or int64; a list of mixed items; or a cap on the
         # address space, of which simdjson asks for many times what it uses.
         return None
@@ -142,7 +134,7 @@ def _decode_any(text: bytes) -> dict[str, object]:
 
 def _count(text: bytes, marks: bytes) -> list[int]:
     """How often each mark occurs. numpy is ten times as fast, on a block that is in the cache."""
-    if len(text) < _BATCH:
+    if len(text) < BATCH:
         return [text.count(mark) for mark in marks]
     codes, counts = np.frombuffer(text, np.uint8), [0] * len(marks)
     for start in range(0, len(codes), _BLOCK):

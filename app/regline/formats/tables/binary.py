@@ -43,7 +43,7 @@ def kind(dtype: pl.DataType) -> ColumnKind | None:
 def shown(cells: pl.Series) -> list[str]:
     try:
         texts = labels.as_text(cells)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):  # a date beyond the calendar
+    except pl.exceptions.PolarsError, pl.exceptions.PanicException:  # a date beyond the calendar
         return [""] * len(cells)
     return texts.fill_null("").to_list()
 
@@ -72,7 +72,7 @@ class File:
         parquet = self.format is TableFormat.PARQUET
         try:
             self.description = (metadata.of_parquet if parquet else metadata.of_arrow)(content)
-        except (struct.error, ValueError, LookupError, OverflowError, RecursionError):
+        except struct.error, ValueError, LookupError, OverflowError, RecursionError:
             detail = f"The {self.format.title()} file is damaged, cut short or encrypted. Write it "
             detail += "again, and send all of its bytes unchanged, as curl's --data-binary does."
             raise unreadable(detail) from None
@@ -96,7 +96,7 @@ class File:
             yield
         except pl.exceptions.PanicException:  # which is no Exception, and may quote the data
             raise RuntimeError(f"polars panicked while it read {self.format.title()}.") from None
-        except (pl.exceptions.PolarsError, OSError):
+        except pl.exceptions.PolarsError, OSError:
             detail = f"The data in the {self.format.title()} file could not be decoded. Write it "
             raise unreadable(f"{detail}again, with default settings and distinct names.") from None
 

@@ -27,7 +27,7 @@ class Text:
         """The likelier decimal mark by the first rows, and whether it can be taken as read.
         Between commas, a writer of decimal commas would have put quotes around its numbers."""
         rows, separator = self.layout.head[:SAMPLE], self.layout.separator
-        shown = numbers.marks_shown(cell for row in rows for cell in looks.filled(row.cells))
+        shown = numbers.marks_shown(*looks.filled(row.cells) for row in rows)
         if "," in shown or (separator == ";" and not shown):
             return ",", False
         bare = separator == "," and not any(re.search(r'"\d+\.\d{3}"', row.text) for row in rows)

@@ -10,7 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from regline.estimation.errors import Cure, Refusal, invalid
 from regline.formats.tables import looks, names, records
@@ -132,7 +132,7 @@ def _head(content: bytes, separator: str, spans: list[Span], most: int = _HEAD_R
     """The first rows, among which comments do not count."""
     head: list[Row] = []
     count = size = 0
-    for row in chain.from_iterable(records.rows(content, separator, each) for each in spans):
+    for row in (*records.rows(content, separator, each) for each in spans):
         names.require_few(len(row.cells))
         head.append(row)
         if row.text[0] != "#":

@@ -83,7 +83,7 @@ class _Flatbuffer(NamedTuple):
     def number(self, code: str, at: int) -> int:
         return int(struct.unpack_from("<" + code, self.content, at)[0])
 
-    def follow(self, at: int) -> "_Flatbuffer":
+    def follow(self, at: int) -> _Flatbuffer:
         return _Flatbuffer(self.content, at + self.number("I", at))
 
     def field(self, index: int) -> int:
@@ -100,7 +100,7 @@ class _Flatbuffer(NamedTuple):
         start = self.follow(self.field(index)).at + 4 if self.field(index) else 0
         return range(start, start and start + item_bytes * self.number("I", start - 4), item_bytes)
 
-    def tables(self, index: int) -> Iterator["_Flatbuffer"]:
+    def tables(self, index: int) -> Iterator[_Flatbuffer]:
         return map(self.follow, self.items(index, 4))
 
     def text(self, index: int) -> bytes:

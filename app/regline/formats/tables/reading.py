@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import numpy as np
@@ -14,10 +14,10 @@ from regline.estimation.records import Choice, Record
 from regline.estimation.sample import Labels
 from regline.formats.errors import BodyCode
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import
     import polars as pl
 
-Allow: TypeAlias = Callable[[int, int], None]
+type Allow = Callable[[int, int], None]
 """Told the rows, and the bytes of the chosen columns, before they are built. It raises to stop
 the reading. It may be told several times, and never of more rows than the file has."""
 
@@ -101,7 +101,7 @@ class Table:
     weights: Array | None
     clusters: Labels | None
     groups: Labels | None
-    group_keys: "pl.Series | None"
+    group_keys: pl.Series | None
     """Along `groups.keys`, in the type that the file gave them. The blank label is null."""
     longest_label: int
     x_name: str
@@ -141,7 +141,7 @@ def line_runs(lines: Indices | None) -> list[LineRun]:
     if lines is None:
         return [LineRun(0, 1)]
     starts = np.flatnonzero(np.diff(lines, prepend=-1) != 1)[:_MOST_RUNS]
-    return list(map(LineRun, starts.tolist(), lines[starts].tolist()))
+    return list(map(LineRun, starts.tolist(), lines[starts].tolist(), strict=True))
 
 
 @dataclass

@@ -172,6 +172,6 @@ def split(table: Layout, positions: list[int], plain: list[int], allow: Allow) -
         {i: _joined([each.columns[i] for each in blocks]) for i in positions},
         np.concatenate([each.lines for each in blocks]),
         np.concatenate([each.empty for each in blocks]),
-        [line for each in blocks for line in each.notes],
+        [*each.notes for each in blocks],
         faults,
     )

@@ -197,7 +197,7 @@ def _unlabelled(labels: list[pl.Series], count: int) -> set[int]:
     """The rows that are blank or "All" in a column that most rows fill, as in SQL's ROLLUP."""
     blanks = (each.str.contains(r"(?i)^\s*(?:null|none|na|\\N|all\b.*)?\s*$") for each in labels)
     rows = (each.fill_null(True).arg_true() for each in blanks)
-    return {row for each in rows if len(each) <= count / 2 for row in each}
+    return {*each for each in rows if len(each) <= count / 2}
 
 
 def _by_sums(columns: list[Array], known: set[int], tested: set[int], marked: set[int]) -> set[int]:
@@ -257,7 +257,7 @@ def find(table: Layout, labels: dict[int, pl.Series], columns: list[Array]) -> l
         return faults
     for position, each in labels.items():
         faults += _labelled(_statistics(each, position, columns[-1]), each)
-    known = {row for fault in faults for row in fault.rows.tolist()}
+    known = {*fault.rows.tolist() for fault in faults}
     with np.errstate(all="ignore"):
         summing = _subtotals_among(columns, known) if len(columns) == 2 else set()
         known |= summing
