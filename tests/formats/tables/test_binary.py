@@ -12,7 +12,7 @@ import pytest
 
 from regline.formats.tables.reading import TableFormat
 from regline.formats.tables.writer import write
-from tests.formats.tables.helpers import listed, pairs, read, refusal
+from tests.formats.tables.helpers import follow, listed, pairs, read, refusal, refused
 
 TIMES = np.array(["2026-01-01T10:00:00.5", "NaT", "2026-01-03"], "M8[us]")
 COLUMNS = {"x": TIMES, "y": np.array([0.1 + 0.2, np.inf, 3]), "g": pl.Series([7, 5, 7])}
@@ -92,7 +92,10 @@ def test_a_pandas_index_is_found_in_its_description(kind, index, x, y):
 def test_sparks_timestamps_reach_beyond_nanoseconds(store_schema):
     times = [datetime(1500, 1, 1), datetime(2026, 1, 1, 0, 0, 0, 5), datetime(9999, 12, 31)]
     options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
-    assert read(written("parquet", {"t": times, "y": [1, 2, 4]}, **options)).x.tolist() == times
+    content = written("parquet", {"t": times, "y": [1, 2, 4]}, **options)
+    drop, keep = refused(content).cures  # the calendar's last day mostly stands for no date
+    assert follow(content, keep).x.tolist() == times
+    assert follow(content, drop).x.tolist() == [*times[:2], None]
 
 
 @pytest.mark.parametrize(
@@ -172,3 +175,16 @@ def test_a_failure_of_polars_is_not_blamed_on_the_file(monkeypatch, failure, rai
     monkeypatch.setattr(pl, "read_ipc", fail)
     with pytest.raises(raised):
         read(written("file", {"x": [1, 2], "y": [3, 5]}))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("code", "dtype"), [(-999.9, pa.float64()), (-999.9, pa.float32()), (-32768, pa.int16())]
+)
+def test_a_fill_value_is_a_doubt_in_a_typed_column_too(kind, code, dtype):
+    content = written(kind, {"x": [1, 2, 3, 4, 5], "y": pa.array([11, 12, code, 15, 17], dtype)})
+    doubt = refused(content)
+    assert doubt.detail.startswith(f'row 2, column "y": "{code}" lies far')
+    dropped, kept = (follow(content, cure).y for cure in doubt.cures)
+    np.testing.assert_equal(dropped, [11, 12, np.nan, 15, 17])
+    assert kept[2] == pytest.approx(code)

@@ -126,3 +126,15 @@ def test_sd_is_a_statistic_only_under_numbered_labels(labels, is_data):
 
 def test_accountants_brackets_are_a_minus_sign():
     assert list(read("x,y\n1,$5\n2,($7)\n4,$8\n").y) == [5, -7, 8]
+
+
+@pytest.mark.parametrize("counts", ["3 2", "2 3"])
+def test_a_line_that_counts_the_rows_and_columns_is_a_doubt(counts):
+    text = f"{counts}\n1 5\n2 7\n4 8\n"
+    left_out, kept = (pairs(follow(text, cure)) for cure in refused(text).cures)
+    assert (left_out, kept[1:], len(kept)) == (ROWS, ROWS, 4)
+
+
+@pytest.mark.parametrize("text", ["x y\n3 2\n1 5\n2 7\n4 8\n", "4 2\n1 5\n2 7\n4 9\n"])
+def test_a_first_row_under_a_header_or_with_other_numbers_is_data(text):
+    assert len(read(text).x) == 4

@@ -242,7 +242,9 @@ def read_typed(column: Column, role: str) -> Values:
     times = without_markers(exact.astype("M8[us]", copy=False), column.markers)
     if unit == "ns":
         _require_precision(counts, times, role)
-    return Values(times, TYPES[dtype.base_type()])
+    kind = TYPES[dtype.base_type()]
+    doubt = _no_date_doubt(column, times) if kind is ColumnKind.DATE else None
+    return Values(times, kind, doubt=doubt)
 
 
 def read_times(texts: Sequence[str | None], name: str) -> Instants:

@@ -41,8 +41,16 @@ class Text:
         numeric = {r: values[r].counted() for r in "xy" if values[r].kind is ColumnKind.NUMBER}
         clean = {self.positions[role] for role, each in values.items() if not each.fault}
         labels = {i: cells for i, cells in self.split.columns.items() if i not in clean}
-        faults += self._second_headers(numeric)
+        faults += self._count_line() + self._second_headers(numeric)
         return faults + totals.find(self.layout, labels, list(numeric.values()))
+
+    def _count_line(self) -> list[Fault]:
+        """Many programs write a matrix under its numbers of rows and columns."""
+        first = self.layout.head[0].cells if self.layout.head else []
+        counts = str(len(self.split.lines) - 1), str(len(first))
+        if self.layout.header_line or sorted(first) != sorted(counts) or len(self.split.lines) < 4:
+            return []
+        return [Fault(np.array([0]), "looks like a count of rows and columns", may_be_data=True)]
 
     def _second_headers(self, numeric: dict[str, Array]) -> list[Fault]:
         """Any other header is at fault for not being a number, but one of years is."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import DTypeLike
 
 from regline.estimation.core.arithmetic import Array
 from regline.estimation.errors import Cure, Refusal
@@ -164,7 +163,7 @@ def read(
             each.fault = _fault(columns[role], values, sign, decimal)
             values = np.where(np.isinf(values), np.nan, values)
         each.values = values = _without_markers(values, columns[role].markers, np.float64)
-        each.doubt = each.doubt or _fill_value_doubt(columns[role], values)
+        each.doubt = each.doubt or _fill_value_doubt(columns[role], values, np.float64)
     return result
 
 
@@ -172,14 +171,14 @@ def read_typed(column: Column) -> Values:
     cells = column.cells
     # A decimal's text gives the nearest double; dividing by a power of ten may not.
     values = (cells.cast(pl.String) if cells.dtype == pl.Decimal else cells).cast(pl.Float64)
-    stored = cells.clear().to_numpy().dtype if cells.dtype.is_float() else np.float64
+    stored = cells.clear().to_numpy().dtype.type if cells.dtype.is_float() else np.float64
     numbers = _without_markers(values.to_numpy(), column.markers, stored)
     if (row := first(np.isinf(numbers))) is not None:
         raise column.refusal(row, "is not a finite number.", column.without(column.text(row)))
-    return Values(numbers)
+    return Values(numbers, doubt=_fill_value_doubt(column, numbers, stored))
 
 
-def _without_markers(values: Array, markers: Sequence[str], stored: DTypeLike) -> Array:
+def _without_markers(values: Array, markers: Sequence[str], stored: type[np.floating]) -> Array:
     """A marker that is a number marks that value however it is written or stored."""
     if not markers:
         return values
@@ -200,16 +199,17 @@ def _is_far(code: float, count: int, rest: Array) -> bool:
     return bool(len(rest) > 2 and code - rest.max() > reach)
 
 
-def _fill_value_doubt(column: Column, values: Array) -> Refusal | None:
+def _fill_value_doubt(column: Column, values: Array, stored: type[np.floating]) -> Refusal | None:
     """Agencies and instruments write -99.99 or 9999 where they have no value."""
     for extreme in (np.fmin, np.fmax):
-        code = float(extreme.reduce(values, initial=math.nan))
+        found = extreme.reduce(values, initial=math.nan)
+        code = float(str(stored(found)))  # as it was written, which a float32 only nears
         if code not in _FILL_VALUES or "none" in map(str.lower, column.markers):
             continue
         # Another code beside this one, as -999 beside -999.9, must not vouch for it.
-        codes = [each for each in _FILL_VALUES if abs(each) > abs(code) / 2]
-        coded, rest = values == code, values[~np.isnan(values) & ~np.isin(values, codes)]
         with np.errstate(all="ignore"):
+            codes = np.array([each for each in _FILL_VALUES if abs(each) > abs(code) / 2], stored)
+            coded, rest = values == found, values[~np.isnan(values) & ~np.isin(values, codes)]
             far = len(rest) and _is_far(code, int(coded.sum()), rest)
         if far:
             drop = column.without(f"{code:.15g}".replace("+", ""))

@@ -22,8 +22,8 @@ def _series(values: NDArray[np.generic] | pl.Series) -> pl.Series:
         return pl.Series(values.astype("M8[us]", copy=False)).dt.replace_time_zone("UTC")
     if values.dtype.kind == "O":
         return pl.Series(values.tolist(), dtype=pl.String)
-    cells = pl.Series(values)
-    return cells.scatter((~cells.is_finite()).arg_true(), None) if cells.dtype.is_float() else cells
+    finite = np.isfinite(np.asarray(values, np.float64))
+    return pl.Series(values).scatter(np.flatnonzero(~finite), None)
 
 
 def _for_csv(cells: pl.Series) -> pl.Series:
