@@ -188,3 +188,133 @@ def test_a_fill_value_is_a_doubt_in_a_typed_column_too(kind, code, dtype):
     dropped, kept = (follow(content, cure).y for cure in doubt.cures)
     np.testing.assert_equal(dropped, [11, 12, np.nan, 15, 17])
     assert kept[2] == pytest.approx(code)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "y", [pa.array([False, True]), pa.array(["0", "1"]), pa.array(["0", "1"]).dictionary_encode()]
+)
+def test_flags_and_text_are_read_as_numbers(kind, y):
+    assert list(read(written(kind, {"x": [1, 2], "y": y})).y) == [0, 1]
+
+
+def test_bytes_are_no_numbers():
+    assert "has the type Binary" in refusal(written("file", {"x": [1, 2], "y": [b"0", b"1"]}))
+
+
+@pytest.mark.parametrize("option", [{"lines": "2-"}, {"header": "1"}, {"separator": ";"}])
+def test_an_option_for_text_is_not_ignored(option):
+    assert "is for text" in refusal(written("parquet", {"x": [1, 2], "y": [3, 5]}), **option)
+
+
+@pytest.mark.parametrize(
+    ("index", "rows", "names"),
+    [
+        (pd.RangeIndex(3), 3, ["a", "b"]),
+        (pd.RangeIndex(3, name="run"), 3, ["a", "b", "run"]),
+        (pd.RangeIndex(3, name="run"), 2, ["a", "b"]),  # the table was cut after pandas wrote it
+        (pd.RangeIndex(7, 10, name="a"), 3, ["a", "b"]),
+    ],
+)
+def test_a_counting_index_is_a_column_only_if_it_says_something(index, rows, names):
+    frame = pd.DataFrame({"a": [1, 2, 4], "b": [5, 7, 8]}, index=index)
+    content = written("parquet", pa.table(frame).slice(0, rows))
+    assert listed(content).names == names
+    assert list(read(content).x) == [1, 2, 4][:rows]
+
+
+def test_an_index_that_is_chosen_as_y_stays_y():
+    content = written("parquet", pd.DataFrame({"b": [5, 7, 8]}, pd.Index([1, 2, 4], name="t")))
+    assert list(read(content, {"y": "t"}).y) == [1, 2, 4]
+
+
+@pytest.mark.parametrize("label", ["a" * 1000, b"a" * 1000])
+def test_a_repeated_label_is_allowed_for_in_each_row(label):
+    content = written("parquet", {"x": [1] * 100, "y": [2] * 100, "g": [label] * 100})
+    told = []
+    read(content, {"groups": "g"}, allow=lambda *size: told.append(size))
+    assert told[0][1] >= 8 * 3 * 100
+    assert told[-1] == (100, 100_000)
+
+
+def test_a_typed_time_of_day_is_counted_in_nanoseconds():
+    content = written("file", {"x": pa.array([0, 3600], pa.time32("s")), "y": [1, 2]})
+    assert read(content).x[1] == np.datetime64("1970-01-01T01:00")
+
+
+def test_a_typed_date_beyond_the_calendar_is_refused_by_row():
+    content = written("file", {"x": pa.array([0, 3_000_000], pa.date32()), "y": [1, 2]})
+    assert refusal(content).startswith('row 1, column "x": the date is outside')
+
+
+def test_typed_nanoseconds_are_not_rounded_away():
+    def table(*counts):
+        return written("file", {"x": pa.array(counts, pa.timestamp("ns")), "y": [1, 2, 4]})
+
+    assert "below a microsecond" in refusal(table(0, 1500, 3500))
+    assert len(read(table(0, 1000, 3000)).x) == len(read(table(0, 1500, 2 * 10**9)).x) == 3
+
+
+def test_csv_keeps_a_times_zone_and_a_lone_null():
+    utc = pl.Series([datetime(2026, 1, 1)]).dt.replace_time_zone("UTC")
+    columns = {
+        "a": np.array(["2026-01-01"], "M8[D]"),
+        "b": utc.dt.convert_time_zone("Asia/Kolkata"),
+        "c": utc.dt.replace_time_zone(None),
+        "d": np.array(["=1"], object),
+        "e": np.array([1e-20]),
+    }
+    row = "2026-01-01T00:00:00Z,2026-01-01T05:30:00+05:30,2026-01-01T00:00:00.000000,'=1,1e-20"
+    assert write(columns, TableFormat.CSV).decode() == f"a,b,c,d,e\n{row}\n"
+    assert write({"a": np.array([np.nan])}, TableFormat.CSV) == b'a\n""\n'
+    assert write(dict.fromkeys("ab", np.array([np.nan])), TableFormat.CSV) == b"a,b\n,\n"
+
+
+@pytest.mark.parametrize(
+    ("labels", "keys"),
+    [
+        ([0.0, -0.0, float("nan")], [0.0, None]),
+        (["a", "", None], ["a", None]),
+        ([timedelta(1), timedelta(1), None], [timedelta(1), None]),
+    ],
+)
+def test_equal_typed_labels_are_one_group_and_a_blank_one_is_none(labels, keys):
+    content = written("file", {"x": [1, 2, 4], "y": [5, 7, 8], "g": labels})
+    table = read(content, {"groups": "g"}, drop_missing=True)
+    assert (table.group_keys.to_list(), table.groups.blank) == (keys, 1)
+    assert np.isnan(table.y[2])
+
+
+def test_a_label_keeps_its_zone():
+    zoned = pa.array([0, 0], pa.timestamp("us", "Europe/Zurich"))
+    table = read(written("file", {"x": [1, 2], "y": [5, 7], "g": zoned}), {"groups": "g"})
+    assert table.group_keys.dtype.time_zone == "Europe/Zurich"
+
+
+def test_a_stream_is_read_without_its_end_marker_but_not_without_its_last_rows():
+    content = written("stream", {"x": [1, 2], "y": [5, 7]})[:-8]
+    assert pairs(read(content)) == [(1, 5), (2, 7)]
+    assert "cut short" in refusal(content[:-8])
+    assert "several files or streams" in refusal(content * 2)
+
+
+def test_a_compressed_dictionary_tells_its_size_first():
+    labels = pa.array([f"{i:01000}" for i in range(100)]).dictionary_encode()
+    table, file, told = pa.table({"x": [1] * 100, "y": [2] * 100, "g": labels}), io.BytesIO(), []
+    with pa.ipc.new_stream(
+        file, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")
+    ) as w:
+        w.write(table)
+    read(file.getvalue(), {"groups": "g"}, allow=lambda *size: told.append(size))
+    assert told[0] == (100, pytest.approx(100_000, rel=0.1))
+
+
+def test_a_parquet_file_of_many_columns_and_other_metadata_is_read():
+    frame = pd.DataFrame({f"c{i}": [Decimal(5), Decimal(7)] for i in range(20)})
+    table = pa.table(frame.set_axis(pd.RangeIndex(2020, 2022, name="x")))
+    table = table.replace_schema_metadata({"author": "us"} | table.schema.metadata)
+    assert pairs(read(written("parquet", table), {"x": "x", "y": "c19"})) == [(2020, 5), (2021, 7)]
+
+
+def test_a_column_called_par1_does_not_make_a_file_parquet():
+    assert pairs(read("PAR1,y\n1,5\n2,7\n")) == [(1, 5), (2, 7)]

@@ -1,6 +1,7 @@
 """A cure is safe to follow: it leaves out the rows at fault, and no others."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -182,3 +183,92 @@ def test_what_is_not_read_is_refused_by_name_and_no_cure_drops_its_rows(text, wo
 def test_no_cure_leaves_too_few_rows_for_a_line():
     text = "x,y\n1,5\nx,y\n2,7\n4,8\n5,9\n"
     assert all(len(follow(text, cure).x) > 1 for cure in refused(text).cures)
+
+
+def test_a_cure_does_not_take_a_footer_for_data():
+    text = table("G,3,6o\n", "Source: the office\n")
+    assert refused(text, XY).cures[0].query == {"lines": "2-4,6-8"}
+    assert refused(text, XY, lines="2-7").cures[0].query == {"lines": "2-4,6-7"}
+
+
+@pytest.mark.parametrize(("header", "line"), [("x,y\n", "1"), ("", "none")])
+def test_a_cure_that_leaves_out_the_first_row_says_where_the_header_is(header, line):
+    (cure, *_) = refused(header + "1,5x\n2,7\n4,8\n5,9\n").cures
+    assert cure.query["header"] == line
+
+
+def test_a_cure_counts_the_lines_that_it_does_not_name():
+    text = "x,y\n" + "1,5\n2,7\n3,8o\n" * 7 + "4,9\n"
+    assert refused(text).cures[0].label == "Leave out lines 4, 7, 10, 13, 16 and 2 more"
+
+
+def test_no_cure_leaves_out_most_rows():
+    text = "x,y\n1,5\n2,7\n4,8\n" + "5,9,1\n6,9,1,1\n" * 3
+    assert all("Leave out" not in cure.label for cure in refused(text).cures)
+
+
+@pytest.mark.parametrize("cell", ["a|b", "a long remark, " * 3])
+def test_text_that_cannot_be_a_marker_is_not_offered_as_one(cell):
+    doubt = refused(table(f'G,3,"{cell}"\n'), XY)
+    assert [list(cure.query) for cure in doubt.cures] == [["lines"]]
+
+
+def test_a_typed_column_of_text_has_markers_but_no_lines_to_leave_out():
+    frame = pl.DataFrame({"x": [1, 2, 3, 4], "y": ["5", "7", "lost", "9"]})
+    doubt = refused(frame.write_ipc(None).getvalue())
+    assert doubt.detail.startswith('row 2, column "y": "lost" is not')
+    assert [cure.query["missing_values"] for cure in doubt.cures] == ["lost"]
+
+
+@pytest.mark.parametrize(
+    ("last", "label"),
+    [("Total,1,2", "Total"), ("Mean,4.5,22.8\nrecheck,1,", "Mean"), ("Max,1,37", "Max")],
+)
+def test_a_labelled_row_is_quoted_by_its_label(last, label):
+    assert f'it is labelled "{label}"' in refused(table(end=last + "\n"), XY).detail
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table(end="Max,3,20\n"),  # a name, since its y is not the largest
+        table(end="SD,8,37\n"),
+        "run,x,y\n1,1,10\n2,2,14\nextra,4,19\n",
+        "run,x,y\n1,1,10\n2,2,14\n3,4,19\nrerun_1,5,27\n",
+        "run,x,y\n1,1,10\n2,2,14\n3,4,19\nNA,5,27\n",
+        "name,x,y\n" + "".join(f"s,{i},{y}\n" for i, y in enumerate([11, 12, 14, 16, 17, 70])),
+        "name,x,y\n" + "".join(f"s,{i},{y}\n" for i, y in enumerate([1, 2, 1, 2, 1, 2, 1, 30, 40])),
+        "name,x,y\n" + "".join(f"s,{i},{y}\n" for i, y in enumerate([2.5, 3, 1, 4, 2, 13.9])),
+    ],
+    ids=range(8),
+)
+def test_a_last_row_that_only_resembles_a_total_is_data(text):
+    assert len(read(text, XY).x) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,c,name,x,y\n" + "".join(f"1,2,3,{row}\n" for row in [*ABOVE.split(), "Total,1,2"]),
+        "x,y,name\n1,10,A\n2,14,B\n4,19,C\n1,2,Total\n",
+    ],
+)
+def test_a_totals_label_is_found_in_any_column_of_labels(text):
+    assert refused(text, XY).line == 5
+
+
+def test_a_total_is_known_beside_a_missing_value_and_a_column_of_dates():
+    rows = [f"2026-01-{day:02},{10 + day * day % 7}\n" for day in range(1, 11)]
+    total = sum(10 + day * day % 7 for day in range(1, 11))
+    text = "day,y\n" + "".join(rows) + f"2026-01-11,\n2026-01-31,{total}\n"
+    assert refused(text, drop_missing=True).line == 13
+
+
+def test_padding_is_no_part_of_a_label():
+    table = read("x,y,g\n1,5,a\n2,7, a \n4,8,07\n", {"groups": "g"})
+    assert list(table.groups.keys) == ["a", "07"]
+
+
+def test_advice_points_to_the_cures_where_the_lines_are_many():
+    text = "x,y\n" + "1,5\n2,7\n3,8o\n" * 30 + "4,9\n"
+    assert "Give the lines in cures (" in refused(text).detail

@@ -138,3 +138,157 @@ def test_a_line_that_counts_the_rows_and_columns_is_a_doubt(counts):
 @pytest.mark.parametrize("text", ["x y\n3 2\n1 5\n2 7\n4 8\n", "4 2\n1 5\n2 7\n4 9\n"])
 def test_a_first_row_under_a_header_or_with_other_numbers_is_data(text):
     assert len(read(text).x) == 4
+
+
+LONG = [(i, 100 + i * i % 17) for i in range(1, 41)]
+
+
+def rows_of(separator=",", rows=LONG):
+    return "".join(f"{x}{separator}{y}\n" for x, y in rows)
+
+
+AROUND_THE_DATA = {
+    "commas in most notes": "# made by us, at home\n" * 600 + "x;y\n" + rows_of(";"),
+    "numbers in most comments": "# 1,2\n" * 600 + "x\ty\n" + rows_of("\t"),
+    "empty rows of another sheet": ";;\n" * 200 + "x,y\n" + rows_of(),
+    "sentences with numbers": "From 1990 to 2020 the count was taken by hand\n" * 200
+    + rows_of(";"),
+    "a declared separator": "sep=;\n" + rows_of(";"),
+    "a second header further up": "a,b,c\n" + "3,9,9\n" * 30 + "x,y,z\n" + rows_of(",")[:-1] + "\n",
+    "settings and a long note": "x,y\n" + "# warming up\n" * 40 + rows_of(),
+    "commented settings": "# gain,2,3\n# rate,4,5\n# span,6,7\nx,y\n" + rows_of(),
+    "a count in a comment": "# 40 2\n" + rows_of(" "),
+    "a count alone, with commas": "x y\n" + rows_of(" "),
+    "rules between the units": "x,y\n-----\ns,mV\n-----\n# a\n# b\n-----\n# c\n# d\n" + rows_of(),
+    "many notes and no header": "Hilltop\n" * 6 + rows_of(";"),
+    "an empty row and no header": ",\n" + rows_of(),
+    "an empty row among comments": "x,y\n#,\n" + rows_of(),
+    "a commented footer with digits": "x,y\n" + rows_of() + "# rev. 2,page 3\n",
+    "a last cell of several lines": "x,y,z\n" + rows_of()[:-1] + ',"a\nb"\nSource: us\n',
+    "an inch mark in a comment": 'x,y\n# a,"pipe\n' + rows_of() + '# b"\n',
+}
+
+
+@pytest.mark.parametrize("case", AROUND_THE_DATA)
+def test_what_stands_around_the_data_changes_nothing(case):
+    text = AROUND_THE_DATA[case]
+    assert pairs(read(text, XY if "x" in text else None)) == LONG
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("# dose,time\n", ["# dose", "time"]),
+        ("dose,time\n# lamp,changed\n", ["dose", "time"]),
+        ("dose,time\n" + "# warming up\n" * 9, ["dose", "time"]),
+        ("Hilltop,station\ndose,time\n", ["dose", "time"]),
+        ("dose,time\nmg,s\n", ["dose", "time"]),
+        ("2026-01-05,by us\n\ndose,time\n", ["dose", "time"]),
+    ],
+)
+def test_the_header_is_the_nearest_row_of_names(text, names):
+    assert listed(text + rows_of()).names == names
+
+
+def test_a_date_can_be_the_name_of_a_column_of_numbers():
+    assert listed("dose,2026-01-05\n" + rows_of()).names == ["dose", "2026-01-05"]
+
+
+def test_a_title_does_not_hide_a_header_of_years():
+    assert listed("Output,tonnes,tonnes\nland,2020,2021\nA,1,5\nB,2,7\nC,4,8\n").header_line == 2
+
+
+def test_a_sentence_that_holds_the_names_is_no_header():
+    text = "x y\nhere y depends on x as usual\n" + rows_of(" ")
+    assert pairs(read(text, XY)) == LONG
+
+
+@pytest.mark.parametrize("first", ["A,1,5", "7b,1,5"])
+def test_a_first_row_with_a_label_like_the_others_is_data(first):
+    assert pairs(read(f"{first}\nB,2,7\nC,4,8\n", {"x": "column_2", "y": "column_3"})) == ROWS
+
+
+def test_labels_that_start_with_a_hash_are_data():
+    assert pairs(read("id,x,y\n#1,1,5\n#2,2,7\n#3,4,8\n", XY)) == ROWS
+
+
+def test_given_lines_far_down_keep_the_only_header():
+    assert read("a,b\n" + "1,5\n" * 400 + "2,7\n4,8\n", lines="401-").x_name == "a"
+
+
+def test_given_lines_take_the_header_with_the_chosen_names():
+    assert pairs(read("y,x\nin,out\n5,1\n7,2\n8,4\n", XY, lines="3-")) == ROWS
+
+
+def test_given_lines_can_be_said_to_have_no_header():
+    assert read("a,b\n1,5\n2,7\n", lines="2-", header="none").x_name == "x"
+
+
+def test_a_comment_in_given_lines_is_not_skipped():
+    assert refused("x,y\n1,5\n# a,b\n2,7\n4,8\n", lines="2-").line == 3
+
+
+def test_given_lines_are_data_though_they_seem_to_run_across():
+    assert list(read("1,2,3,4\n2,4,7,9\n", {"x": "column_1", "y": "column_4"}, lines="1-").y) == [
+        4,
+        9,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "at_fault"),
+    [
+        ({"separator": "||"}, "separator"),
+        ({"lines": "3-2"}, "lines"),
+        ({"lines": "50-"}, "lines"),
+        ({"lines": "50-", "header": "1"}, "lines"),
+        ({"header": "9", "lines": "2-"}, "lines"),
+        ({"header": "5"}, "header"),
+    ],
+)
+def test_an_option_that_leaves_no_table_is_blamed(options, at_fault):
+    assert refused(PLAIN, **options).faults[0][0] == (at_fault,)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Readings\n\n10,4\n12,1\n11,7\n", "# readings\n10,4\n12,1\n11,7\n", "10,04\n12,1.5\n11,7\n"],
+)
+def test_two_columns_under_a_note_are_not_taken_for_decimal_commas(text):
+    assert list(read(text).x) == [10, 12, 11]
+
+
+def test_a_given_comma_parts_two_columns():
+    assert list(read("10,04\n12,15\n11,70\n", separator=",").y) == [4, 15, 70]
+
+
+def test_a_header_of_years_is_not_fitted_when_it_comes_again():
+    text = "land,2020,2021\nA,1,5\nB,2,7\nland,2020,2021\nC,4,8\n"
+    assert "header again" in refused(text, {"x": "2020", "y": "2021"}).detail
+
+
+def test_a_missing_column_is_answered_with_those_that_there_are():
+    header = ",".join(f"c{i}" for i in range(40))
+    wide = refused(header + "\n" + ("1," * 39 + "2\n") * 3, XY)
+    assert '"c29", ….' in wide.detail
+    assert "No header was found" in refused(rows_of(), XY).detail
+
+
+def test_a_name_in_the_very_case_wins():
+    assert list(read("t,T\n1,5\n2,7\n", {"x": "T", "y": "t"}).x) == [5, 7]
+    assert list(read("a,column_1\n1,5\n2,7\n", {"x": "column_1", "y": "a"}).x) == [5, 7]
+
+
+def test_a_listing_names_every_column_that_has_a_name_or_a_value():
+    found = listed("a,a,,,b,day\n1,2,3,,,2026-01-05\n4,5,6,,NA,2026-01-06\n")
+    assert found.names == ["column_1", "column_2", "column_3", "b", "day"]
+    assert (found.numeric, found.dates) == (found.names, ["day"])
+
+
+def test_a_listing_looks_past_missing_cells_and_counts_only_what_could_be_groups():
+    rows = (
+        f"{i % 50},{'NA' if i < 30 else '2026-01-05'},k{i // 3 if i < 300 else i}\n"
+        for i in range(400)
+    )
+    found = listed("n,day,key\n" + "".join(rows))
+    assert (found.kinds, found.distinct) == (["number", "date", "label"], [None, None, None])

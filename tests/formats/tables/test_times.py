@@ -153,3 +153,87 @@ def test_an_end_of_the_calendar_is_doubted(code):
     drop, keep = refused(text).cures
     assert list(np.isnat(follow(text, drop).x)) == [False, True, False]
     assert not np.isnat(follow(text, keep).x).any()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["120105", "130210"],  # too few to rule out chance
+        ["20260105", "20260106", *["20260107"] * 20, "20269999"],
+        ["2000-01", "2000-01"],
+        ["2000M01", "2001M02"],
+        ["2000-01", "2001-02", "2001-03"],
+        ["18:00", "17:00", "19:00"],  # a little out of order
+        ["23:00", "15:00", "07:00"],  # in falling order
+        ["1:00:00", "30:00:00", "2:00:00", "3:00:00"],
+        ["2055-01-13", "2056-01-14"],
+    ],
+)
+def test_cells_that_only_resemble_a_doubt_are_read(cells):
+    assert len(read(column(*cells)).x) == len(cells)
+
+
+def test_a_given_format_settles_that_seasons_are_months():
+    table = read(column("2000/01", "2001/02"), date_format="%Y/%m")
+    assert table.x[1] == np.datetime64("2001-02")
+
+
+def test_a_season_ends_in_the_century_of_its_start():
+    assert read(column("1998/99", "2044/45"), date_format="%Y/%y").x[1] == np.datetime64("2045")
+
+
+def test_digits_that_may_be_dates_are_named_by_their_first_cell_and_can_be_numbers():
+    text = column("", "20260105", "20260106")
+    doubt = refused(text, drop_missing=True)
+    assert (doubt.line, doubt.cures[1].label) == (3, "Read them as numbers")
+
+
+def test_no_format_settles_short_years_that_would_span_two_centuries():
+    doubt = refused(column("13/01/55", "13/01/75"), date_format="%d/%m/%y")
+    assert ("Write four digits" in doubt.detail, doubt.cures) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("good", "wanted"),
+    [("2026-01-05", "a date in the format %Y-%m-%d"), ("2026-01", "a date"), ("10:30", "a time")],
+)
+def test_a_cell_that_is_no_time_is_told_what_its_column_holds(good, wanted):
+    assert f'"soon" is not {wanted}' in refusal(column(good, good, "soon", good))
+
+
+def test_a_clock_time_stays_one_when_its_zone_moves_it_to_another_day():
+    assert read(column("00:30:00+02:00", "06:00:00+02:00")).time_unit is TimeUnit.DAY
+
+
+@pytest.mark.parametrize(
+    ("date_format", "cause"),
+    [
+        ("%U", "not supported"),
+        ("%A", "does not describe a date"),
+        ("%Y" + "-" * 70, "does not describe a date"),
+        ("%Y-W%V", "%G and %V together"),
+        ("%H:%M %p", "%I with %p"),
+        ("%d.%d.%Y", "a field twice"),
+    ],
+)
+def test_a_format_that_would_be_misread_is_refused(date_format, cause):
+    assert cause in refusal(column("1", "2"), date_format=date_format)
+
+
+def test_a_blank_in_a_format_stands_for_any_run_of_blanks():
+    assert strptime.parse(pl.Series(["Jan  \t5 1970"]), "%b %d %Y").times[0] == np.datetime64(
+        4, "D"
+    )
+
+
+@pytest.mark.parametrize(
+    ("cell", "date_format"),
+    [
+        ("1970-01-01 10:75", "%Y-%m-%d"),
+        ("10:75", "%H:%M"),
+        ("75 1970", "%M %Y"),
+        ("1:2:03", "%H:%S"),
+    ],
+)
+def test_only_the_first_field_of_an_elapsed_time_counts_on(cell, date_format):
+    assert strptime.parse(pl.Series([cell]), date_format).unread.all()

@@ -114,7 +114,7 @@ def _span(times: Instants) -> float:
 
 def _require_precision(cells: pl.Series, times: Instants, name: str) -> None:
     """`cells` are the times as text, or as counts of nanoseconds."""
-    if len(times) < 2 or _span(times[:2]) >= 1e6 or _span(times) >= 1e6:
+    if _span(times[:2]) >= 1e6 or _span(times) >= 1e6:
         return
     finer = cells % 1000 != 0 if cells.dtype.is_integer() else cells.str.contains(_NANOSECONDS)
     if finer.any() and cells.n_unique() > 1:

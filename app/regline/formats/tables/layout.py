@@ -245,7 +245,7 @@ def _one_column_doubt(rows: list[Row], first: int) -> Refusal | None:
     matches = [_ONE_DECIMAL.fullmatch(row.text.strip()[:99]) for row in rows[first:][:SAMPLE]]
     decimals = [match[1] for match in matches if match and match[1]]
     above = rows[first - 1]
-    named = first and above.end == rows[first].start and not looks.is_commented(above)
+    named = above.end == rows[first].start and any(above.cells) and not looks.is_commented(above)
     if not all(matches) or not any(named or re.match(r"0\d", each) for each in decimals):
         return None
     cause = "The file looks like one column of numbers with decimal commas, and a line needs two."
