@@ -272,3 +272,12 @@ def test_padding_is_no_part_of_a_label():
 def test_advice_points_to_the_cures_where_the_lines_are_many():
     text = "x,y\n" + "1,5\n2,7\n3,8o\n" * 30 + "4,9\n"
     assert "Give the lines in cures (" in refused(text).detail
+
+
+def test_several_totals_are_known_by_their_labels_alone():
+    refusal = refused(table("Total,3,16\n", "Total,6,31\n"), XY)
+    assert pairs(follow(table("Total,3,16\n", "Total,6,31\n"), refusal.cures[0], XY)) == GOOD
+
+
+def test_a_cure_for_the_first_row_of_a_file_with_no_header_says_that_there_is_none():
+    assert refused("3 2\n1 5\n2 7\n4 8\n").cures[0].query == {"lines": "2-", "header": "none"}

@@ -87,7 +87,18 @@ def test_years_above_years_are_data():
 
 @pytest.mark.parametrize("years", ["2010,2015,2020", "2020,2015,2010"])
 def test_years_that_rise_or_fall_by_any_step_are_a_header(years):
-    assert listed(f"land,{years}\nA,1,5,0\nB,2,7,0\nC,4,8,0\n").header_line == 1
+    text = f"land,{years}\nA,1,5,0\nB,2,7,0\nC,4,8,0\n"
+    assert pairs(read(text, {"x": "column_2", "y": "column_3"})) == ROWS
+
+
+def test_years_in_no_order_may_be_data():
+    text = "land,2010,2020,2015\nA,1,5,0\nB,2,7,0\nC,4,8,0\n"
+    assert "could be a header" in refused(text, {"x": "column_2", "y": "column_3"}).detail
+
+
+@pytest.mark.parametrize("gap", ["NA", ""])
+def test_years_above_years_are_data_though_some_are_missing(gap):
+    assert len(read(f"1990,1991\n{gap},5\n1994,7\n1999,8\n", drop_missing=True).x) == 4
 
 
 def test_given_lines_keep_a_header_of_years():
@@ -149,7 +160,7 @@ def rows_of(separator=",", rows=LONG):
 
 AROUND_THE_DATA = {
     "commas in most notes": "# made by us, at home\n" * 600 + "x;y\n" + rows_of(";"),
-    "numbers in most comments": "# 1,2\n" * 600 + "x\ty\n" + rows_of("\t"),
+    "numbers in most comments": "".join(f"# a,{i},2\n" for i in range(600)) + rows_of("\t"),
     "empty rows of another sheet": ";;\n" * 200 + "x,y\n" + rows_of(),
     "sentences with numbers": "From 1990 to 2020 the count was taken by hand\n" * 200
     + rows_of(";"),
@@ -292,3 +303,104 @@ def test_a_listing_looks_past_missing_cells_and_counts_only_what_could_be_groups
     )
     found = listed("n,day,key\n" + "".join(rows))
     assert (found.kinds, found.distinct) == (["number", "date", "label"], [None, None, None])
+
+
+@pytest.mark.parametrize(
+    ("under", "header_line"),
+    [
+        ("raw,raw,raw\n", 1),
+        (",first,second\n", 1),
+        ("code,dose,time,as noted\n", 1),
+        ("code,dose,time\n", 2),
+        ("\ncode,mg,s\n", 3),
+    ],
+)
+def test_a_row_under_the_names_replaces_them_only_if_it_names_every_column(under, header_line):
+    assert listed(f"a,b,c\n{under}A,1,5\nB,2,7\nC,4,8\n").header_line == header_line
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"x"\t"y"\n"1"\t1\t5\n"1"\t2\t7\n"1"\t4\t8\n',
+        '"x"\t"y"\n"1"\t1\t5\n"2"\t2\t7\n"3"\t4\t8\t9\n',
+        "x y\n1 1 5\n2 2 7\n3 4 8\n",
+        " x,y\n1,1,5\n2,2,7\n3,4,8\n",
+    ],
+    ids=["repeated", "ragged", "not indented", "commas"],
+)
+def test_an_extra_first_cell_is_a_row_name_only_on_proof(text):
+    assert refused(text, XY)
+
+
+def test_a_separator_at_the_end_of_each_row_makes_no_row_names():
+    assert pairs(read('"x"\t"y"\n"1"\t5\t\n"2"\t7\t\n"4"\t8\t\n', XY)) == ROWS
+
+
+def test_pandas_counts_its_rows_from_zero():
+    assert pairs(read("x\ty\n0\t1\t5\n1\t2\t7\n2\t4\t8\n", XY)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "#d,5,9",
+        "Note: d,5,9",
+        "d,tbd,tbd",
+        "d,5,9,see,the,notes,on,this",
+        "d,5",
+        "d,-5,--- ,",
+        "d;5;9",
+    ],
+)
+def test_a_last_row_that_may_be_data_is_not_taken_for_a_footer(last):
+    text = f"g,x,y\na,1,5\nb,2,7\nc,4,8\n{last}\n"
+    assert refused(text, XY, missing_values="tbd").line == 5
+
+
+@pytest.mark.parametrize("last", ["# d,5", "# d,5,late", "as of today", "Notes: see,5,below"])
+def test_a_last_row_without_data_is_a_footer(last):
+    assert pairs(read(f"g,x,y\na,1,5\nb,2,7\nc,4,8\n{last}\n", XY)) == ROWS
+
+
+def test_a_last_row_that_starts_with_a_value_is_no_footer():
+    assert refused("x,y\n1,5\n2,7\n4,8\n5,not,yet,known\n").line == 5
+
+
+def test_a_first_row_of_faulty_values_is_no_header():
+    assert refused("<1;<5\n2;7\n4;8\n5;9\n").line == 1
+
+
+def test_rows_of_many_labels_are_no_sentences():
+    text = "a,b,c,d,e,f,g,x,y\n" + "".join(f"a,b,c,d,e,f,g,{x},{y}\n" for x, y in ROWS)
+    assert listed("Made in 2020,1,2\n" + text).header_line == 2
+
+
+def test_dates_with_missing_values_are_data():
+    text = "Hilltop station\n2026-01-01,NA\n2026-01-02,NA\n2026-01-03,NA\n2026-01-04,5\n"
+    assert len(read(text, drop_missing=True).x) == 4
+
+
+@pytest.mark.parametrize(
+    "text", ["2,2\n1,5\n2,7\n", "a,1,5\nb,2,7\n", "1,5,0,0\n2,7,0,0\n4,8,0,0\n"]
+)
+def test_a_few_rows_are_neither_a_count_nor_laid_out_across(text):
+    assert len(read(text, {"x": "column_2", "y": "column_2"}).x) == text.count("\n")
+
+
+def test_an_unnamed_last_column_of_three_digits_can_be_chosen():
+    assert list(read("x,\n1,500\n2,700\n", {"x": "x", "y": "column_2"}).y) == [500, 700]
+    assert pairs(read("x;y;\n1;5;500\n2;7;700\n4;8;800\n", XY)) == ROWS
+
+
+def test_a_table_of_one_column_is_told_so():
+    assert "has one column" in refused("x\n1.5\n2.5\n").detail
+
+
+def test_a_cell_past_the_header_is_not_lost_where_the_first_row_ends_with_a_separator():
+    assert refused("x,y\n1,5,\n2,7,\n4,8,100\n5,9,\n", XY).line == 4
+
+
+def test_a_row_of_empty_cells_does_not_excuse_the_other_gaps():
+    assert not read("x,y\n1,5\n2,7\n").drop_missing
+    assert refused("x,y\n1,5\n,\n2,\n4,8\n").line == 4

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from regline.estimation.axis import TimeUnit
+from regline.estimation.errors import Refusal
 from regline.formats.tables import dates, strptime
 from tests.formats.tables.helpers import counted, follow, read, refusal, refused
 
@@ -237,3 +238,14 @@ def test_a_blank_in_a_format_stands_for_any_run_of_blanks():
 )
 def test_only_the_first_field_of_an_elapsed_time_counts_on(cell, date_format):
     assert strptime.parse(pl.Series([cell]), date_format).unread.all()
+
+
+def test_a_time_in_json_that_is_not_iso_is_refused_by_its_place():
+    with pytest.raises(Refusal) as raised:
+        dates.read_times(["2026-01-05", "2026-1-6"], "times")
+    assert raised.value.faults[0][0] == ("times", 1)
+
+
+def test_a_time_before_a_date_is_no_elapsed_time():
+    assert strptime.parse(pl.Series(["30:00 01.02.2026"]), "%H:%M %d.%m.%Y").unread.all()
+    assert strptime.parse(pl.Series(["0130"]), "%H%M").times[0] == np.datetime64(90, "m")

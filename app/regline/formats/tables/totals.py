@@ -55,7 +55,7 @@ def _by_word(labels: pl.Series) -> tuple[list[int], list[int]]:
         return [], []
     rows = labels.str.contains(_TOTAL_WORD).arg_true()
     # A word on every row is a category, such as the sex "Total" of an official table.
-    if not 0 < len(rows) < max(labels.str.contains(r"\S").sum(), 2) and len(rows) != 1:
+    if not 0 < len(rows) < max(labels.str.contains(r"\S").sum(), 2):
         return [], []
     found = labels.gather(rows)
     at_an_end = found.is_unique() & rows.is_in([0, len(labels) - 1])
