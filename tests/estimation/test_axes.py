@@ -154,3 +154,29 @@ def test_log10_changes_the_coefficients_and_nothing_in_plain_units():
 def test_the_cure_for_a_value_without_a_log_names_the_option_and_not_the_column():
     with pytest.raises(Refusal, match="drop y_transform"):
         forecast(Sample(X, Y, y_name="used", y_transform="log"), at_y=[-3])
+
+
+@pytest.mark.parametrize("widened_for", [None, "random_walk", "rare_events"])
+def test_dates_give_the_intervals_that_their_counts_of_days_give(widened_for):
+    rng = np.random.default_rng(3)
+    days, noise = np.arange(20_000, 20_060), rng.normal(size=60)
+    y = {None: noise, "random_walk": noise.cumsum(), "rare_events": 1.0 * (days == 20_030)}
+    options = Options(at=[20_010, 20_100])
+    dated, counted = (
+        fit(Sample(x, y[widened_for], time_unit="day"), options)
+        for x in (days.astype("datetime64[D]"), days)
+    )
+    assert dated.inference.widened_for == widened_for
+    for name in ("intercept", "slope"):
+        found, expected = (vars(getattr(each.coefficients, name)) for each in (dated, counted))
+        assert found == close(expected, 1e-9)
+    assert list(dated.prediction.pi_upper) == close(list(counted.prediction.pi_upper), 1e-9)
+
+
+def test_rows_out_of_time_order_keep_their_places_beside_a_dropped_one():
+    days, y = np.array([3, 9, 0, 2, 1, 5]), np.array([4, np.nan, 1, 2.5, 2, 7])
+    dated = fit(Sample(days.astype("datetime64[D]"), y, missing="drop"))
+    kept = ~np.isnan(y)
+    assert list(dated.residuals[kept]) == close(
+        list(fit(Sample(days[kept], y[kept])).residuals), 1e-12
+    )

@@ -78,3 +78,8 @@ def test_undefined_inference_has_its_reason(x, y, slope, code):
     assert result.coefficients.slope.estimate == close(slope, 1e-5)
     assert np.isnan(result.coefficients.slope.std_error)
     assert [warning.code for warning in result.warnings] == [code]
+
+
+def test_a_ratio_beyond_the_range_of_magnitudes_is_refused():
+    with pytest.raises(Refusal, match="variance_ratio"):
+        fit_deming(Sample([1, 2, 3, 4], [1, 3, 2, 5]), variance_ratio=1e-100)

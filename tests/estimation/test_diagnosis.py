@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
+from statsmodels.graphics.gofplots import ProbPlot
 
 from regline.estimation.diagnostics.diagnosis import diagnose
+from regline.estimation.diagnostics.influence import normal_scores
 from regline.estimation.methods.fit import fit
 from regline.estimation.sample import Sample
 from tests.oracles import R, close, exact_fit
@@ -88,3 +91,9 @@ def test_white_never_drops_its_square_in_silence():
     result = diagnose(Sample([1, 2, 3, 4, 5, 1e12], [2, 4, 9, 4, 3, 5]))
     assert result.tests.white is None
     assert any("white" in warning.message for warning in result.warnings)
+
+
+@pytest.mark.parametrize(("n", "offset"), [(10, 3 / 8), (11, 1 / 2)])
+def test_normal_scores_are_those_of_qqnorm(n, offset):
+    expected = stats.norm.ppf(ProbPlot(np.arange(n), a=offset).theoretical_percentiles)
+    assert list(normal_scores(-np.arange(1.0 * n))) == pytest.approx(list(expected[::-1]))

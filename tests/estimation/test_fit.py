@@ -224,3 +224,39 @@ def test_refusals(x, y, weights, code):
     with pytest.raises(Refusal) as refused:
         fit(Sample(x, y, weights))
     assert refused.value.code == code
+
+
+def test_through_the_origin_a_constant_y_still_has_a_slope_and_residuals():
+    result = fit(Sample([1, 2, 3], [7, 7, 7]), Options(intercept=False))
+    assert (result.coefficients.slope.estimate, list(result.residuals)) == (3, [4, 1, -2])
+    assert codes(result) == ["undefined"]  # the correlation
+
+
+def test_tiny_values_keep_their_digits_through_the_origin():
+    assert_exact([1.0, 2, 3, 4, 5, 6], [1e-4, 3e-4, 2e-4, 5e-4, 1e4, 7e3], intercept=False)
+
+
+@pytest.mark.parametrize(("count", "warned"), [(29, True), (30, False)])
+def test_cr1_warns_of_few_clusters(count, warned):
+    x, y = np.random.default_rng(0).normal(size=(2, 90))
+    result = fit(Sample(x, y, clusters=np.arange(90) % count), Options(covariance="cluster"))
+    assert ("few_clusters" in codes(result)) == warned
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "intercept", "equation"),
+    [
+        ([0, 3], [0, 1], False, "y = 0.333333 * x"),
+        ([1, 2], [1 / 3, 1 / 3], True, "y = 0.333333 + 0 * x"),
+        ([3000, 3003], [1, 2], True, "y = -999 + 0.33333333 * x"),
+        ([3e14, 3e14 + 6], [1, 3], True, "y = 2 + 0.333333 * (x - 300000000000003)"),
+    ],
+)
+def test_the_equation_has_the_fewest_digits_that_give_the_line(x, y, intercept, equation):
+    assert fit(Sample(x, y), Options(intercept)).equation == equation
+
+
+def test_weights_of_zero_and_one_leave_the_model_unweighted():
+    x, y = [1, 2, 3, 4, 5], [2, 4, 7, 8, 30]
+    assert not fit(Sample(x, y, [1, 1, 1, 1, 0])).model.weighted
+    assert fit(Sample(x, y, [1, 1, 1, 2, 0])).model.weighted

@@ -113,3 +113,12 @@ def test_serial_tests_ignore_the_order_of_rows_within_an_instant():
     )
     assert second.durbin_watson == close(first.durbin_watson, 1e-10)
     assert first.tests.breusch_godfrey.p_value < 0.01
+
+
+def test_a_sorted_curve_is_no_series_under_weights_either():
+    rng, taken = np.random.default_rng(0), []
+    for _ in range(100):
+        x, weights = np.sort(rng.uniform(0, 9, 200)), rng.lognormal(0, 1, 200)
+        y = x**3 + rng.normal(size=200) / np.sqrt(weights)
+        taken.append(fit(Sample(x, y, weights)).inference.ordered)
+    assert np.mean(taken) <= 0.04

@@ -89,3 +89,15 @@ def test_a_model_without_ser_says_why_it_has_no_limits_for_a_new_value():
     result = predict(model, [2])
     assert np.isnan(result.pi_lower[0])
     assert [(w.code, w.rows) for w in result.warnings] == [("undefined", [0])]
+
+
+def test_a_calibration_takes_its_own_level_before_the_models():
+    sample = Sample([1, 2, 3, 4, 5, 6], [2.1, 3.9, 6.2, 7.8, 10.1, 12.3])
+    asked = calibrate(fit(sample).model, [7], confidence=0.5)
+    assert asked == calibrate(fit(sample, Options(confidence=0.5)).model, [7])
+
+
+def test_a_calibration_asks_for_weights_only_where_it_has_none():
+    model = fit(Sample([1, 2, 3, 4, 5], [2.1, 3.9, 6.2, 7.8, 10.1], [1, 2, 3, 2, 1])).model
+    assert [each.code for each in calibrate(model, [7]).warnings] == ["weights_needed"]
+    assert calibrate(model, [7], weights=[2]).warnings == []

@@ -127,3 +127,30 @@ def test_clean_data_of_an_awkward_kind_are_seldom_suspect(draw):
 def test_one_gross_error_is_suspect_wherever_it_lies(row):
     x = np.arange(1.0, 31)
     assert share_suspect(lambda rng: (x, x + rng.normal(size=30) + 10 * (x == x[row]))) >= 0.95
+
+
+def test_a_far_row_is_judged_by_its_weight():
+    x, y = np.arange(40.0), np.random.default_rng(0).normal(size=40)
+    y[7] += 30
+
+    def verdict(scale, weight):
+        weights = np.where(x == 7, weight, 1) * scale
+        return diagnose(Sample(x, y, weights)).assumptions.no_large_outliers.verdict
+
+    for scale in (1e-4, 1, 1e4):
+        assert (verdict(scale, 1), verdict(scale, 1 / 900)) == ("suspect", "no_evidence")
+
+
+def test_scatter_in_proportion_to_x_is_judged_alike_on_either_side_of_zero():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        x = rng.lognormal(0, 1, 40)
+        y = x * rng.normal(1, 0.1, 40)
+        assert outliers(-x, y) == outliers(x, y)
+
+
+def test_a_perfect_fit_has_no_tests_and_no_studentized_residuals():
+    found = diagnose(Sample(np.arange(9) / 10, np.arange(9) * 0.3))
+    assert set(vars(found.tests).values()) == {None}
+    assert np.isnan(found.influence.studentized_residuals).all()
+    assert [warning.code for warning in found.warnings] == ["perfect_fit"]
